@@ -1,0 +1,1 @@
+"""Messages generated from `protos/fitcast/v1` by `make stubs`."""

@@ -1,0 +1,67 @@
+from fitcast.v1 import table_pb2 as _table_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Unseen(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    UNSEEN_UNSPECIFIED: _ClassVar[Unseen]
+    UNSEEN_ERROR: _ClassVar[Unseen]
+    UNSEEN_BASELINE: _ClassVar[Unseen]
+UNSEEN_UNSPECIFIED: Unseen
+UNSEEN_ERROR: Unseen
+UNSEEN_BASELINE: Unseen
+
+class PredictRequest(_message.Message):
+    __slots__ = ("model", "table", "future", "windows", "series", "levels", "unseen", "packed")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    FUTURE_FIELD_NUMBER: _ClassVar[int]
+    WINDOWS_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    LEVELS_FIELD_NUMBER: _ClassVar[int]
+    UNSEEN_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    table: _table_pb2.Table
+    future: _table_pb2.Table
+    windows: _table_pb2.Matrix
+    series: _table_pb2.Table
+    levels: _containers.RepeatedScalarFieldContainer[float]
+    unseen: Unseen
+    packed: bool
+    def __init__(self, model: _Optional[str] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., future: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., windows: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., levels: _Optional[_Iterable[float]] = ..., unseen: _Optional[_Union[Unseen, str]] = ..., packed: bool = ...) -> None: ...
+
+class PredictResponse(_message.Message):
+    __slots__ = ("name", "version", "values", "intervals", "horizon", "series", "times", "notes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    INTERVALS_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    SERIES_FIELD_NUMBER: _ClassVar[int]
+    TIMES_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    values: _table_pb2.Numbers
+    intervals: _containers.RepeatedCompositeFieldContainer[Interval]
+    horizon: int
+    series: _table_pb2.Table
+    times: _table_pb2.Column
+    notes: _containers.RepeatedCompositeFieldContainer[_table_pb2.Note]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., values: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ..., intervals: _Optional[_Iterable[_Union[Interval, _Mapping]]] = ..., horizon: _Optional[int] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., times: _Optional[_Union[_table_pb2.Column, _Mapping]] = ..., notes: _Optional[_Iterable[_Union[_table_pb2.Note, _Mapping]]] = ...) -> None: ...
+
+class Interval(_message.Message):
+    __slots__ = ("level", "low", "high")
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    level: float
+    low: _table_pb2.Numbers
+    high: _table_pb2.Numbers
+    def __init__(self, level: _Optional[float] = ..., low: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ..., high: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ...) -> None: ...
