@@ -1,0 +1,107 @@
+"""The table that both ends of the wire hold: plain NumPy arrays, whatever the data came from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fitcast.errors import InvalidInput, quote
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Kind = Literal["numbers", "integers", "text", "times"]
+Rows = slice | NDArray[Any]
+
+_KINDS: dict[np.dtype[Any], Kind] = {
+    np.dtype("float64"): "numbers",
+    np.dtype("int64"): "integers",
+    np.dtype("int32"): "text",
+    np.dtype("datetime64[us]"): "times",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells of one kind, told by the type of `values`.
+
+    Numbers are float64, with NaN for missing; integers are int64. Text is int32 codes into
+    `levels`, which are distinct, unordered and not all in use, with -1 for missing. Times are
+    datetime64[us], in UTC if there is a `zone`.
+    """
+
+    values: NDArray[Any]
+    levels: tuple[str, ...] = ()
+    zone: str = ""
+
+    @classmethod
+    def of_text(cls, cells: Iterable[str | None]) -> Self:
+        """Encode strings. None and the empty string are missing."""
+        codes: dict[str | None, int] = {None: -1, "": -1}
+        values = np.array([codes.setdefault(cell, len(codes) - 2) for cell in cells], np.int32)
+        return cls(values, tuple(filter(None, codes)))
+
+    @property
+    def kind(self) -> Kind:
+        return _KINDS[self.values.dtype]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def cells(self) -> NDArray[Any]:
+        """The values, with text spelt out as `str` or None."""
+        if self.kind == "text":
+            return np.array([*self.levels, None], dtype=object).take(self.values)
+        return self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns and, before them, an optional (rows, width) block of numbers.
+
+    A matrix without `matrix_names` has the columns x0, x1 and so on.
+    """
+
+    columns: dict[str, Column] = field(default_factory=dict)
+    matrix: Floats | None = None
+    matrix_names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        if self.matrix is not None:
+            return len(self.matrix)
+        return len(next(iter(self.columns.values()), ()))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every column's name, the matrix's first."""
+        if self.matrix is None or self.matrix_names:
+            return (*self.matrix_names, *self.columns)
+        return (*(f"x{index}" for index in range(self.matrix.shape[1])), *self.columns)
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        matrix = [] if self.matrix is None else [self.matrix]
+        return [*matrix, *(column.values for column in self.columns.values())]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays)
+
+    def column(self, name: str) -> Column:
+        """Find a column by name, in the matrix too."""
+        if name in self.columns:
+            return self.columns[name]
+        names = self.names
+        if self.matrix is not None and name in names:
+            return Column(self.matrix[:, names.index(name)])
+        known = ", ".join(map(quote, names[:12])) + (", ..." if len(names) > 12 else "")
+        raise InvalidInput(f"there is no column {quote(name)}; the table has {known or 'none'}")
+
+    def take(self, rows: Rows) -> Self:
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        matrix = None if self.matrix is None else self.matrix[rows]
+        return replace(self, columns=columns, matrix=matrix)

@@ -1,0 +1,1 @@
+"""Forecasters: the automatic blend, explicit networks and backtests."""

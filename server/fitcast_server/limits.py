@@ -1,0 +1,35 @@
+"""The most that a request may ask for. Each limit is a flag of the server."""
+
+from pydantic import BaseModel, Field, PositiveInt
+
+from fitcast.errors import LimitExceeded
+
+MIB, GIB = 2**20, 2**30
+
+
+class Limits(BaseModel):
+    max_message_bytes: PositiveInt = Field(64 * MIB, lt=2 * GIB, description="one gRPC message")
+    max_dataset_bytes: PositiveInt = Field(32 * GIB, description="one uploaded dataset")
+    max_disk_bytes: PositiveInt = Field(128 * GIB, description="all datasets and models together")
+    max_memory_bytes: PositiveInt = Field(4 * GIB, description="data that a run holds at once")
+    max_columns: PositiveInt = Field(4096, description="columns, with categories spelt out")
+    max_categories: PositiveInt = Field(1000, description="levels of one categorical column")
+    max_points: PositiveInt = Field(200_000_000, description="points of all series, gaps included")
+    max_weights: PositiveInt = Field(2_000_000, description="weights of an explicit network")
+    max_layers: PositiveInt = Field(32, description="hidden layers of an explicit network")
+    max_window: PositiveInt = Field(10_000, description="points in a window or a season")
+    max_horizon: PositiveInt = Field(5000, description="steps of a forecast")
+    max_epochs: PositiveInt = Field(100_000, description="epochs of a run")
+    max_folds: PositiveInt = Field(100, description="folds of a backtest")
+    max_levels: PositiveInt = Field(100, description="interval levels in one prediction")
+    max_queued: PositiveInt = Field(64, description="runs waiting for a worker")
+    max_streams: PositiveInt = Field(512, description="open watchers, uploads and solves")
+
+    def check(self, limit: str, amount: float, what: str) -> None:
+        """Refuse an `amount` above the named limit. `what` says what was counted."""
+        allowed = getattr(self, limit)
+        if amount > allowed:
+            raise LimitExceeded(
+                f"{what}: {amount:,.0f} is over the server's limit of {allowed:,} "
+                f"(--{limit.replace('_', '-')})"
+            )

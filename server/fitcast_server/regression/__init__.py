@@ -1,0 +1,1 @@
+"""Linear models: the exact solver, gradient descent and inference."""

@@ -1,0 +1,1 @@
+"""gRPC in and out: messages, status codes and access. No maths."""

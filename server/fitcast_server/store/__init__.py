@@ -1,0 +1,1 @@
+"""Models, runs and datasets at rest."""

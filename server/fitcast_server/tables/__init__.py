@@ -1,0 +1,1 @@
+"""From users' tables to the arrays that models train on."""

@@ -1,0 +1,54 @@
+"""Data too large to hold at once: a sequence of tables with the same columns."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from fitcast.table import Column, Table
+from fitcast_server.limits import Limits
+
+# Each index may read from disk. A slice is lazy, and cheap to send to another process.
+# Inline data is a list of one table. There is at least one batch, and none is empty.
+Batches = Sequence[Table]
+
+Part = TypeVar("Part")
+Outcome = TypeVar("Outcome")
+
+
+class Spread(Protocol):
+    """An ordered, lazy `map` that may run elsewhere: on a cluster, each call is a task.
+
+    The function and its parts must pickle. The built-in `map` is one.
+    """
+
+    def __call__(
+        self, function: Callable[[Part], Outcome], parts: Iterable[Part], /
+    ) -> Iterator[Outcome]: ...
+
+
+def gather(batches: Batches, names: Iterable[str], limits: Limits) -> Table:
+    """Read the named columns whole."""
+    parts: dict[str, list[Column]] = {name: [] for name in names}
+    size = 0
+    for batch in batches:
+        size += 8 * len(batch) * len(parts)
+        limits.check("max_memory_bytes", size, "bytes of data to hold in memory")
+        for name, columns in parts.items():
+            column = batch.column(name)
+            # A view would keep the whole batch alive.
+            columns.append(Column(column.values.copy(), column.levels, column.zone))
+    return Table({name: _join(parts.pop(name)) for name in list(parts)})
+
+
+def _join(parts: list[Column]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
+    if parts[0].kind != "text":
+        return Column(np.concatenate([part.values for part in parts]), zone=parts[0].zone)
+    codes: dict[str, int] = {}
+    joined = []
+    for part in parts:
+        shared = [codes.setdefault(level, len(codes)) for level in part.levels]
+        joined.append(np.array([*shared, -1], np.int32)[part.values])
+    return Column(np.concatenate(joined), tuple(codes))
