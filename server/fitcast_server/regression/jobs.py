@@ -1,0 +1,31 @@
+"""The two regressions, as a worker runs them.
+
+The serving process imports this module to name them, so their heavy imports wait until they run.
+"""
+
+from fitcast_server.limits import Limits
+from fitcast_server.regression.model import LinearModel
+from fitcast_server.regression.options import Descent, Options
+from fitcast_server.tables.batches import Batches, Spread
+from fitcast_server.training.epoch import Training
+
+
+def solve_exactly(
+    options: Options, limits: Limits, batches: Batches, spread: Spread | None
+) -> Training[LinearModel]:
+    from fitcast_server.regression import passes, report, solver
+
+    source = passes.Source(batches, spread)
+    solution = yield from solver.solve(source, options, limits)
+    return (yield from report.report(source, solution, solution.optimum))
+
+
+def fit_by_descent(
+    options: Options, settings: Descent, limits: Limits, batches: Batches, spread: Spread | None
+) -> Training[LinearModel]:
+    from fitcast_server.regression import descent, passes, report, solver
+
+    source = passes.Source(batches, spread)
+    solution = yield from solver.solve(source, options, limits)
+    fit, shortfall = yield from descent.descend(source, solution, settings, limits)
+    return (yield from report.report(source, solution, fit, shortfall))

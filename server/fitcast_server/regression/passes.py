@@ -1,0 +1,79 @@
+"""One pass over the data, in parts that threads or a cluster work on side by side.
+
+The parts depend on the data alone and come back in order, so no result depends on timing.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
+
+from fitcast.table import Table
+from fitcast_server.tables.batches import Batches, Outcome, Spread
+
+_MOST_BATCHES = 64
+_MOST_THREADS = 8  # Each holds a batch and a few blocks, so this bounds memory.
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some batches, or the given one of several equal shares of their rows."""
+
+    batches: Batches
+    share: int = 0
+    shares: int = 1
+
+    def __iter__(self) -> Iterator[Table]:
+        for batch in self.batches:
+            start, stop = (
+                len(batch) * edge // self.shares for edge in (self.share, self.share + 1)
+            )
+            if stop > start:
+                yield batch.take(slice(start, stop))
+
+
+class Source:
+    """The training data, and where to work on it."""
+
+    def __init__(self, batches: Batches, spread: Spread | None) -> None:
+        self.batches = batches
+        self.first = batches[0]
+        # Inline data would travel whole with each of its parts.
+        self._spread = spread if len(batches) > 1 else None
+
+    def scan(self, work: Callable[[Part], Outcome], part_rows: int) -> Iterator[Outcome]:
+        """The outcome of `work` on each part of about `part_rows` rows, in order."""
+        rows = max(len(self.first), len(self.batches[len(self.batches) // 2]))
+        group = min(max(part_rows // rows, 1), _MOST_BATCHES)
+        shares = -(-rows // part_rows)
+        parts = [
+            Part(self.batches[first : first + group], share, shares)
+            for first in range(0, len(self.batches), group)
+            for share in range(shares)
+        ]
+        if len(parts) == 1:
+            return map(work, parts)
+        return (self._spread or _on_threads)(work, parts)
+
+
+def _on_threads(work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
+    """Take over the threads of BLAS, which shares out tall, narrow products poorly."""
+    blas = _blas()
+    threads = min(max((pool["num_threads"] for pool in blas.info()), default=1), _MOST_THREADS)
+    with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        # Executor.map would run ahead, and hold every outcome at once.
+        pending: deque[Future[Outcome]] = deque()
+        for part in parts:
+            pending.append(pool.submit(work, part))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,89 @@
+"""From fitted weights to a model, with its figures and notes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fitcast.notes import Note
+from fitcast_server.regression.factor import norms, too_large
+from fitcast_server.regression.inference import infer
+from fitcast_server.regression.model import Inference, LinearModel
+from fitcast_server.regression.passes import Source
+from fitcast_server.regression.prediction import listed
+from fitcast_server.regression.solver import Fit, Solution
+from fitcast_server.training.epoch import Training
+
+
+def report(
+    source: Source, solution: Solution, fit: Fit, shortfall: Note | None = None
+) -> Training[LinearModel]:
+    """`shortfall` says how far `fit` is from the optimum, if it is not there."""
+    design, tally, options = solution.design, solution.tally, solution.design.options
+    notes = [*solution.notes, *_notes(solution), *filter(None, [shortfall])]
+    mse = fit.residual / tally.weight * fit.residual
+    if not np.isfinite(mse):
+        raise too_large(options.target)
+    r2 = _r2(fit.residual, float(norms(solution.triangle[design.first_term :, -1])))
+
+    inference: Inference | str
+    if options.penalised:
+        inference = "a penalty biases the coefficients"
+    elif shortfall:
+        inference = "they hold only at the optimum"
+    else:
+        inference = yield from infer(source, solution, fit, r2)
+    if isinstance(inference, str):
+        message = f"Standard errors, tests and intervals are left out: {inference}."
+        notes.append(Note("no_inference", message))
+
+    return LinearModel(
+        target=options.target,
+        encoding=design.encoding,
+        coefficients=fit.weights[design.first_term :] + 0.0,  # No negative zeros.
+        intercept=float(fit.weights[0]) if options.intercept else 0.0,
+        has_intercept=options.intercept,
+        weighted=bool(options.weight),
+        rows=tally.used,
+        mse=mse,
+        r2=r2,
+        rank=solution.rank,
+        condition=_condition(solution),
+        converged=shortfall is None,
+        inference=None if isinstance(inference, str) else inference,
+        notes=tuple(notes),
+    )
+
+
+def _r2(residual: float, variation: float) -> float:
+    """A constant target is explained wholly or not at all, as in scikit-learn."""
+    if not variation:
+        return float(not residual)
+    share = residual / variation
+    return max(1 - share * share, -np.finfo(np.float64).max.item())
+
+
+def _condition(solution: Solution) -> float:
+    factor = solution.independent[:-1, :-1]
+    return float(np.linalg.cond(factor / norms(factor))) if solution.rank else 1.0
+
+
+def _notes(solution: Solution) -> Iterator[Note]:
+    design, tally = solution.design, solution.tally
+    if tally.incomplete:
+        yield Note(
+            "rows_dropped",
+            f"Left out {tally.incomplete:,} of {tally.rows:,} rows for a missing or infinite cell.",
+        )
+    if tally.weightless:
+        yield Note(
+            "zero_weights",
+            f"Left out {tally.weightless:,} of {tally.rows:,} rows for a sample weight of 0.",
+        )
+    held = np.setdiff1d(np.arange(design.width), solution.free) - design.first_term
+    if len(held):
+        names = listed([design.encoding.terms[term] for term in held], most=50)
+        yield Note(
+            "aliased_columns",
+            f"Aliased, and so given a coefficient of 0: {names}. Each is constant or a "
+            "combination of earlier columns.",
+        )

@@ -1,0 +1,167 @@
+"""Regressions in and out of their messages: validation and defaults, and no maths."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fitcast import wire
+from fitcast.errors import InvalidInput, quote
+from fitcast.v1 import model_pb2, predict_pb2, train_pb2
+from fitcast.v1 import regression_pb2 as pb
+from fitcast.v1.training_pb2 import Layer
+from fitcast_server.limits import Limits
+from fitcast_server.regression import jobs, prediction
+from fitcast_server.regression.model import LinearModel
+from fitcast_server.regression.options import Descent, Options, Weights
+from fitcast_server.regression.summary import summarise
+from fitcast_server.rpc.options import (
+    choice,
+    not_negative,
+    note_messages,
+    optional,
+    positive,
+    read_epochs,
+    read_level,
+    read_levels,
+    read_optimizer,
+)
+from fitcast_server.tables.batches import Batches, Spread
+from fitcast_server.training.epoch import Training
+
+Job = Callable[[Batches, Spread | None], Training[LinearModel]]
+
+_FORECASTER_FIELDS = ("future", "windows", "series")
+_ESTIMATE_FIELDS = ("std_error", "t_value", "p_value", "low", "high")
+
+
+def solve_job(request: train_pb2.SolveNormalEquationRequest, limits: Limits) -> Job:
+    return partial(jobs.solve_exactly, _read_options(request.options, 0.0, limits), limits)
+
+
+def descent_job(request: train_pb2.FitLinearRequest, limits: Limits) -> Job:
+    options = _read_options(request.options, not_negative(request.descent, "l1"), limits)
+    settings = _read_descent(request.descent, options, limits)
+    return partial(jobs.fit_by_descent, options, settings, limits)
+
+
+def describe(model: LinearModel, message: model_pb2.Model) -> None:
+    """Fill in `linear` and `summary`."""
+    message.summary = summarise(model)
+    message.linear.CopyFrom(
+        pb.LinearModel(
+            target=model.target,
+            features=model.encoding.names,
+            feature_names=model.encoding.terms,
+            coefficients=model.coefficients.tolist(),
+            intercept=model.intercept,
+            rows=model.rows,
+            mse=model.mse,
+            r2=model.r2,
+            rank=model.rank,
+            condition=model.condition,
+            converged=model.converged,
+            inference=_inference_message(model),
+        )
+    )
+
+
+def predict(
+    model: LinearModel,
+    request: predict_pb2.PredictRequest,
+    response: predict_pb2.PredictResponse,
+    limits: Limits,
+) -> None:
+    """Fill in `values`, `intervals` and `notes`."""
+    for field in _FORECASTER_FIELDS:
+        if request.HasField(field):
+            raise InvalidInput(f"{field} is for forecasters; send a regression its rows in table")
+    table = wire.read_table(request.table)
+    if not len(table):
+        raise InvalidInput("table is empty; send at least one row to predict")
+    levels = read_levels(request.levels, limits) if request.levels else []
+    if levels:
+        size = 8 * len(table) * (1 + 2 * len(levels))
+        limits.check("max_message_bytes", size, "bytes of reply for so many rows and levels")
+    allow_unseen = choice(request, "unseen", "error") == "baseline"
+
+    values, margins, notes = prediction.predict(
+        model, table, levels=levels, allow_unseen=allow_unseen
+    )
+    wire.write_array(response.values, values, packed=request.packed)
+    for level, margin in zip(levels, margins, strict=True):
+        interval = response.intervals.add(level=level)
+        wire.write_array(interval.low, values - margin, packed=request.packed)
+        wire.write_array(interval.high, values + margin, packed=request.packed)
+    if notes:
+        response.notes.extend(note_messages(notes))
+
+
+def _read_options(message: pb.RegressionOptions, l1: float, limits: Limits) -> Options:
+    if not message.target:
+        raise InvalidInput("target is empty; name the column to explain")
+    if message.sample_weight == message.target:
+        raise InvalidInput(f"sample_weight and target are both {quote(message.target)}")
+    for field in ("features", "categorical"):
+        names = getattr(message, field)
+        limits.check("max_columns", len(names), field)
+        if "" in names:
+            raise InvalidInput(f"{field} holds an empty name; name a column")
+    return Options(
+        target=message.target,
+        features=tuple(message.features),
+        categorical=tuple(message.categorical),
+        weight=message.sample_weight,
+        intercept=optional(message, "fit_intercept", True),
+        l2=not_negative(message, "l2"),
+        l1=l1,
+        missing=choice(message, "missing", "error"),
+        covariance=choice(message, "covariance", "classical"),
+        level=read_level(optional(message, "level", 95.0)),
+    )
+
+
+def _read_descent(message: pb.DescentOptions, options: Options, limits: Limits) -> Descent:
+    given = message.HasField
+    return Descent(
+        optimizer=read_optimizer(message.optimizer) if given("optimizer") else None,
+        epochs=read_epochs(message, 0, limits) or None,
+        batch_size=positive(message, "batch_size", None),
+        shuffle_buffer=optional(message, "shuffle_buffer", None),
+        scale=optional(message, "scale", True),
+        start=_read_weights(message.weights, options)
+        if given("weights")
+        else choice(message, "initializer", "zeros"),
+        seed=message.seed,
+    )
+
+
+def _read_weights(message: Layer, options: Options) -> Weights:
+    if len(message.bias) > 1:
+        raise InvalidInput(f"init has {len(message.bias)} intercepts; give one")
+    weights = Weights(np.array(message.kernel, np.float64), sum(message.bias, 0.0))
+    if not np.isfinite([*weights.coefficients, weights.intercept]).all():
+        raise InvalidInput("init must hold finite numbers")
+    if weights.intercept and not options.intercept:
+        raise InvalidInput("init has an intercept, but fit_intercept is false; make it 0")
+    return weights
+
+
+def _inference_message(model: LinearModel) -> pb.Inference | None:
+    if (inference := model.inference) is None:
+        return None
+    intercept, *coefficients = (
+        pb.Estimate(**dict(zip(_ESTIMATE_FIELDS, row, strict=True)))
+        for row in inference.estimates.tolist()
+    )
+    return pb.Inference(
+        coefficients=coefficients,
+        intercept=intercept if model.has_intercept else None,
+        adjusted_r2=inference.adjusted_r2,
+        f_statistic=inference.f_statistic,
+        f_p_value=inference.f_p_value,
+        aic=inference.aic,
+        bic=inference.bic,
+        residual_std=inference.residual_std,
+        degrees_of_freedom=inference.degrees_of_freedom,
+    )
