@@ -1,0 +1,71 @@
+"""Turns the members' expected errors into intervals that held-out forecasts bear out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from fitcast.table import Floats
+from fitcast_server.forecasting.auto.masked import filled, mean, ratio
+
+# The table runs over the log-odds of a level, in which quantiles of errors are nearly straight.
+_LOG_ODDS = np.linspace(-5, 14, 39)
+_LEVELS = 1 / (1 + np.exp(-_LOG_ODDS))
+_PRIOR_WIDTH = 1.1
+_PRIOR_ERRORS = 10
+_MOST_TRUST = 0.7
+
+
+class Calibration(Struct, frozen=True, eq=False):
+    """A margin reaches a level when multiplied by `table` at that level and `stretch` at its step."""
+
+    table: Floats
+    stretch: Floats
+
+    @classmethod
+    def fit(cls, misses: Floats, margins: Floats, independent: float) -> "Calibration":
+        """Move from heavy-tailed defaults towards the held-out errors, as far as they warrant.
+
+        misses: (origins, horizon), actual less forecast. margins: (origins, 2, horizon).
+        independent: about how many of the errors are independent of one another.
+        """
+        # The two sides share a table: which way one stretch of time erred says little of the next.
+        sizes = ratio(abs(misses), np.where(misses < 0, margins[:, 0], margins[:, 1]), np.nan)
+        table = _PRIOR_WIDTH * _default_quantiles(_LEVELS) / _default_quantiles(np.array(0.8))
+        if np.isnan(sizes).all():
+            return cls(table, np.ones(misses.shape[1]))
+
+        stretch = _stretch(sizes, _trust(independent / 4))
+        observed = np.nanquantile(sizes / stretch, _LEVELS)
+        gaps = np.log(np.clip(observed / table, 0.1, 10))
+        overall = np.interp(0.8, _LEVELS, gaps)
+        shape = _trust(independent * np.minimum(_LEVELS, 1 - _LEVELS)) * (gaps - overall)
+        table = table * np.exp(_trust(independent) * overall + shape)
+        return cls(np.maximum.accumulate(table), stretch)
+
+    def bounds(self, point: Floats, margins: Floats, levels: Sequence[float]) -> Floats:
+        """(levels, 2, series, horizon), for percentage `levels`."""
+        percent = np.asarray(levels, np.float64)
+        factors = np.interp(np.log(percent / (100 - percent)), _LOG_ODDS, self.table)
+        reach = np.stack([-margins[:, 0], margins[:, 1]]) * self.stretch
+        return point + factors[:, None, None, None] * reach
+
+
+def _default_quantiles(levels: Floats) -> Floats:
+    """Of the absolute value of Student's t with four degrees of freedom, which has a closed form."""
+    root = np.sqrt(1 - levels**2)
+    return 2 * np.sqrt(np.cos(np.arccos(root) / 3) / root - 1)
+
+
+def _trust(errors: Floats | float) -> Floats:
+    return np.asarray(_MOST_TRUST * errors / (errors + _PRIOR_ERRORS))
+
+
+def _stretch(sizes: Floats, trust: Floats) -> Floats:
+    """A power of the lead time that evens out the errors' sizes over the horizon."""
+    typical = np.log(mean(np.minimum(sizes, 3), axis=0) + 0.05)
+    leads = np.log(np.arange(1, sizes.shape[1] + 1))[None]
+    leads = leads - mean(leads + 0 * typical)
+    power = filled(ratio(mean(leads * typical), mean(leads**2 + 0 * typical)))
+    stretch: Floats = np.exp(trust * np.clip(power, -0.5, 0.5) * leads)[0]
+    return stretch

@@ -1,0 +1,71 @@
+"""Arithmetic on arrays in which NaN means unknown. None of it warns when nothing is known."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def filled(values: Array, fallback: Array | float = 0.0) -> Array:
+    return np.where(np.isnan(values), fallback, values)
+
+
+def ratio(top: Array | float, bottom: Array, otherwise: Array | float = 0.0) -> Array:
+    """`top / bottom` where `bottom` is positive."""
+    usable = bottom > 0
+    return np.where(usable, top / np.where(usable, bottom, 1), otherwise)
+
+
+def mean(values: Array, axis: int = -1) -> Array:
+    """The mean of what is known along an axis, which is kept; NaN if nothing is."""
+    count = np.sum(~np.isnan(values), axis, values.dtype, keepdims=True)
+    return ratio(filled(values).sum(axis, keepdims=True), count, np.nan)
+
+
+def last_known(rows: Array) -> Array:
+    """(rows, 1); NaN for a row with nothing known."""
+    back = np.argmax(~np.isnan(rows[:, ::-1]), axis=1, keepdims=True)
+    return np.take_along_axis(rows, rows.shape[1] - 1 - back, axis=1)
+
+
+def slope(rows: Array) -> Array:
+    """The least-squares change per step: (rows, 1)."""
+    steps = rows * 0 + np.arange(rows.shape[1], dtype=rows.dtype)
+    steps -= mean(steps)
+    return ratio(mean(steps * rows), mean(steps * steps))
+
+
+def typical_change(rows: Array, lag: int) -> Array:
+    """The mean absolute change over `lag` steps, or failing that over one: (rows, 1)."""
+    return filled(mean(abs(rows[:, lag:] - rows[:, :-lag])), filled(mean(abs(np.diff(rows)))))
+
+
+def moving_average(rows: Array, span: int, least: float = 0.0) -> Array:
+    """Centred means of `span` points, NaN where no more than the share `least` of them is known."""
+
+    def total(values: Array) -> Array:
+        half = span // 2
+        sums = np.cumsum(np.pad(values, ((0, 0), (half + 1, half + 1))), axis=1, dtype=np.float64)
+        if span % 2:
+            return np.subtract(sums[:, span:-1], sums[:, : -span - 1])
+        # An even span reaches half a point further on each side.
+        uncentred = sums[:, span:] - sums[:, :-span]
+        return np.add(uncentred[:, :-2], uncentred[:, 1:-1]) / 2
+
+    count = total(~np.isnan(rows))
+    return ratio(total(filled(rows)), count * (count > least * span), np.nan)
+
+
+def bridged(rows: Array) -> Array:
+    """Each unknown point takes the last known value, or the first if none came before."""
+    known = ~np.isnan(rows)
+    source = np.where(known, np.arange(rows.shape[1]), known.argmax(axis=1, keepdims=True))
+    return np.take_along_axis(rows, np.maximum.accumulate(source, axis=1), axis=1)
+
+
+def softmin(costs: Array) -> Array:
+    """Weights along the first axis that fall by a factor of e with each unit of cost."""
+    weights = np.exp(costs.min(axis=0) - costs)
+    return ratio(weights, weights.sum(axis=0))

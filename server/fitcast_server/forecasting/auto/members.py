@@ -1,0 +1,83 @@
+"""Each member's forecast, and their weighted mean."""
+
+import numpy as np
+from msgspec import Struct
+
+from fitcast.table import Floats
+from fitcast_server.forecasting.auto.features import Lens
+from fitcast_server.forecasting.auto.masked import Array, filled, ratio
+from fitcast_server.forecasting.auto.network import Network
+from fitcast_server.forecasting.auto.origins import Origins
+from fitcast_server.forecasting.auto.smoothing import smooth
+from fitcast_server.forecasting.naive import seasonal_naive
+
+NAMES = ("networks", "Theta", "damped trend")
+FEW_POINTS = 4
+"""With fewer known points than this, a series has no errors of its own to judge by."""
+
+_MARGIN_PER_ERROR = 1.7
+_UNKNOWN_ERROR = 0.2
+_NETWORK_MARGIN = 1.3
+
+
+class Networks(Struct, frozen=True, eq=False):
+    shape: Network
+    weights: Array
+
+
+class Opinions(Struct, frozen=True, eq=False):
+    """What the members say, in the order of `NAMES`.
+
+    points: (members, origins, horizon). margins: (2, origins, 2, horizon), the distances below and
+    above that should hold 80% of outcomes, by the networks and then by the smoothers.
+    heard: (origins, 1), whether the networks had anything to go on. known: (origins, 1) points.
+    """
+
+    points: Floats
+    margins: Floats
+    heard: Array
+    known: Array
+
+    def blend(self, shares: Floats) -> tuple[Floats, Floats]:
+        """The point, (origins, horizon), and its margins, (origins, 2, horizon)."""
+        weights = shares[:, None, None] * np.stack(np.broadcast_arrays(self.heard, 1, 1))
+        weights = ratio(weights, weights.sum(axis=0))
+        # Summing differences keeps the digits of a series far from zero, and a constant exact.
+        point = self.points[1] + (weights * (self.points - self.points[1])).sum(axis=0)
+        dissent = (weights * abs(self.points - point)).sum(axis=0)
+        say = np.minimum(_NETWORK_MARGIN * weights[0], 1)[:, None]
+        margins = say * self.margins[0] + (1 - say) * self.margins[1]
+        return point, np.hypot(margins, _DISSENT * dissent[:, None])
+
+
+_DISSENT = 1.0
+
+
+def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions:
+    horizon = lens.horizon
+    smoothed = smooth(origins, horizon, lens.seasons)
+    points = np.stack([smoothed.theta, smoothed.theta, smoothed.damped])
+    if np.isnan(points).any():
+        points = filled(points, seasonal_naive(origins.panel, origins.positions, horizon, 1))
+
+    known = smoothed.known
+    guess = _UNKNOWN_ERROR * abs(points[1]) * np.arange(1, horizon + 1) ** 0.5
+    error = np.where(known < FEW_POINTS, np.maximum(guess, smoothed.error), smoothed.error)
+    margin = _MARGIN_PER_ERROR * error * (1 + 3 / np.maximum(known, FEW_POINTS))
+    margins = np.tile(margin[:, None], (2, 1, 2, 1))
+    heard = np.zeros_like(known, bool)
+    if networks:
+        batches = origins.batches(lens.cells)
+        outputs = np.concatenate([_network_outputs(batch, lens, networks) for batch in batches])
+        points[0], margins[0] = outputs[:, 0], outputs[:, 1:]
+        heard = (outputs[:, 1, :1] > 0) & (known >= FEW_POINTS)
+    return Opinions(points, margins, heard, known)
+
+
+def _network_outputs(origins: Origins, lens: Lens, networks: Networks) -> Floats:
+    """The ensemble's point and two margins: (origins, 3, horizon)."""
+    seen = lens(origins)
+    outputs = networks.shape(np, networks.weights, seen.inputs, seen.paths)
+    point, below, above = np.mean(outputs, axis=1)
+    margins = np.maximum([below, above], 0.02) * seen.scale
+    return np.stack([seen.base + point * seen.scale, *margins], axis=1)

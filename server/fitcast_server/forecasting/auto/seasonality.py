@@ -1,0 +1,103 @@
+"""Takes the seasons out of series, so that plain smoothers can forecast what is left."""
+
+import numpy as np
+from msgspec import Struct
+
+from fitcast.table import Floats
+from fitcast_server.forecasting.auto.masked import (
+    bridged,
+    filled,
+    last_known,
+    mean,
+    moving_average,
+    ratio,
+)
+
+_CYCLE_DECAY = 0.75
+_NOISE_MARGIN = 1.5
+_MULTIPLICATIVE_BENEFIT = 4.0
+
+
+class Deseasoned(Struct, frozen=True, eq=False):
+    """`rest` is (series, points). A forecast of it, times `gain` plus `shift`, has its seasons."""
+
+    rest: Floats
+    gain: Floats
+    shift: Floats
+
+
+def deseason(history: Floats, seasons: tuple[int, ...], horizon: int) -> Deseasoned:
+    """Give each series additive or multiplicative seasons, whichever fit it better."""
+    points = history.shape[1]
+    last = filled(last_known(history))
+    positive = ~(history <= 0).any(axis=1, keepdims=True)
+    logs = np.log(np.where(positive, ratio(history, last, 1.0), 1.0))
+    shift, additive_misfit = _seasons(history - last, seasons, horizon)
+    log_gain, log_misfit = _seasons(logs, seasons, horizon)
+
+    # Near a tie, as in any short series, a season that grows with the level is the better guess.
+    benefit = 1 + ratio(_MULTIPLICATIVE_BENEFIT, np.sum(~np.isnan(history), axis=1, keepdims=True))
+    closer = mean(abs(history * np.expm1(-log_misfit))) < benefit * mean(abs(additive_misfit))
+    multiplies = positive & closer
+    gain, shift = np.exp(log_gain * multiplies), shift * ~multiplies
+    rest = (history - shift[:, :points]) / gain[:, :points]
+    return Deseasoned(rest, gain[:, points:], shift[:, points:])
+
+
+def _seasons(rows: Floats, seasons: tuple[int, ...], horizon: int) -> tuple[Floats, Floats]:
+    """The sum of the seasons over past and future, and what they and a trend leave of the past."""
+    count, points = rows.shape
+    total, misfit = np.zeros((count, points + horizon)), np.zeros_like(rows)
+    for season in seasons:
+        if 2 * points >= 3 * season:
+            swings = _detrended(rows - total[:, :points], season)
+            pattern = _profile(swings, season)[:, np.arange(-points, horizon) % season]
+            total += pattern
+            if season == seasons[0]:
+                misfit = swings - pattern[:, :points]
+    return total, misfit
+
+
+def _detrended(rows: Floats, season: int) -> Floats:
+    # With the drift gone, the moving average can be held level out to both ends.
+    drift = filled(mean(rows[:, season:] - rows[:, :-season])) / season
+    rows = rows - drift * np.arange(-rows.shape[1], 0)
+    trend = bridged(moving_average(rows, season, least=0.99 if season < 20 else 0.8))
+    return rows - filled(trend, mean(rows))
+
+
+def _profile(swings: Floats, season: int) -> Floats:
+    """The typical cycle, from the first phase to forecast: (series, season).
+
+    Recent cycles count most. Each band of harmonics shrinks by the share of it that is noise,
+    judged by how much cycles disagree: a false season vanishes and a long one comes out smooth.
+    """
+    cycles = _fold(swings, season)
+    known = ~np.isnan(cycles)
+    weights = known * _CYCLE_DECAY ** np.arange(cycles.shape[1])[::-1, None]
+    weights = ratio(weights, weights.sum(axis=1, keepdims=True))
+    spectrum = np.fft.rfft((weights * filled(cycles)).sum(axis=1))
+
+    bands = np.array([1, *(edge for edge in 3 * 2 ** np.arange(12) if 12 < season > 3 * edge)])
+    scatter = abs(np.fft.rfft(filled(cycles - mean(cycles, axis=1)))) ** 2
+    repeats = np.maximum(known.sum(axis=1) - 1, 0).sum(axis=1, keepdims=True)
+    noise = ratio(scatter.sum(axis=1), repeats) * (weights**2).sum(axis=(1, 2))[:, None]
+    noise, power = (np.add.reduceat(part, bands, axis=1) for part in (noise, abs(spectrum) ** 2))
+    kept = np.maximum(1 - _NOISE_MARGIN * ratio(noise, power), 0) * (2 * repeats >= season)
+
+    spectrum[:, 0] = 0
+    spectrum[:, 1:] *= np.repeat(kept, np.diff(bands, append=spectrum.shape[1]), axis=1)
+    return np.fft.irfft(spectrum, season)
+
+
+def without_phase_means(rows: Floats, season: int) -> Floats:
+    """What is left of each point after subtracting the mean of its phase."""
+    cycles = _fold(rows, season)
+    left: Floats = cycles - mean(cycles, axis=1)
+    return left.reshape(len(rows), -1)[:, -rows.shape[1] :]
+
+
+def _fold(rows: Floats, season: int) -> Floats:
+    """(series, cycles, season), with the last cycle whole."""
+    padding = ((0, 0), (-rows.shape[1] % season, 0))
+    return np.pad(rows, padding, constant_values=np.nan).reshape(len(rows), -1, season)

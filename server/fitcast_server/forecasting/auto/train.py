@@ -1,0 +1,70 @@
+"""Trains the default forecaster: fit, judge on held-out points, then learn from those too."""
+
+import time
+from collections import deque
+from itertools import count
+
+import numpy as np
+from msgspec.structs import replace
+
+from fitcast.notes import Note
+from fitcast.table import Ints
+from fitcast_server.forecasting.auto.blend import Blend
+from fitcast_server.forecasting.auto.effects import Adjusted, Effects
+from fitcast_server.forecasting.auto.features import Lens
+from fitcast_server.forecasting.auto.fitting import Trainer
+from fitcast_server.forecasting.auto.holdout import training_lengths, validation_origins
+from fitcast_server.forecasting.auto.periods import find_seasons
+from fitcast_server.forecasting.auto.verdict import error_units, judge
+from fitcast_server.forecasting.engine import Task, Trained
+from fitcast_server.tables.panel import Panel
+from fitcast_server.training.epoch import Epoch, Training, relabel
+
+_FIT_BUDGET, _REFIT_BUDGET = 0.5, 0.85
+
+
+def train_blend(panel: Panel, task: Task) -> Training[Trained]:
+    started, budget = time.monotonic(), task.time_budget or np.inf
+    lens = Lens(task.horizon, find_seasons(panel) if task.seasons is None else task.seasons)
+    random = np.random.default_rng(task.seed)
+    trainer = Trainer(lens, error_units(panel, lens.season), random)
+    indices = count()
+
+    def stage(name: str, epoch: Epoch) -> Epoch:
+        return replace(epoch, index=next(indices), stage=name)
+
+    kept = training_lengths(panel, task.horizon)
+    _, adjusted = _without_effects(panel, kept, lens.season)
+    held_out = validation_origins(adjusted.panel, kept, task.horizon, random)
+    fitting = trainer.fit(adjusted, kept, held_out, None, started + _FIT_BUDGET * budget)
+    networks = yield from relabel(fitting, lambda epoch: stage("fit", epoch))
+    cut_short = time.monotonic() >= started + _FIT_BUDGET * budget
+    verdict = judge(panel, adjusted, held_out, lens, networks, trainer.units)
+    yield ()
+
+    effects, adjusted = _without_effects(panel, panel.lengths, lens.season)
+    deadline = started + _REFIT_BUDGET * budget
+    if networks and time.monotonic() < deadline:
+        fitting = trainer.fit(adjusted, panel.lengths, held_out[:0], networks, deadline)
+        networks = yield from relabel(fitting, lambda epoch: stage("refit", epoch))
+
+    notes = []
+    if cut_short or time.monotonic() >= deadline:
+        message = f"the time budget of {budget:g} s cut training short; more may forecast better"
+        notes.append(Note("time_budget", message))
+    blend = Blend(lens, effects, networks, verdict.shares, verdict.errors, verdict.calibration)
+    return Trained(blend, verdict.validation, tuple(notes))
+
+
+def warm_up() -> None:
+    """Compile the kernel for the commonest request, a year ahead of a monthly series."""
+    values = np.random.default_rng(0).random(48)
+    panel = Panel(values, np.array([0, 48]), np.zeros(1, np.int64), np.empty((48, 0), np.float32))
+    deque(train_blend(panel, Task(12, (12,))), maxlen=0)
+
+
+def _without_effects(panel: Panel, past: Ints, season: int) -> tuple[Effects | None, Adjusted]:
+    if not panel.covariates.shape[1]:
+        return None, Adjusted(panel)
+    effects = Effects.fit(panel, past, season)
+    return effects, effects.remove(panel, past)

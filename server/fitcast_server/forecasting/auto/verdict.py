@@ -1,0 +1,77 @@
+"""What held-out points say: how much each member should count, and how wide intervals must be."""
+
+import numpy as np
+from msgspec import Struct
+
+from fitcast.table import Floats
+from fitcast_server.forecasting.auto.effects import Adjusted
+from fitcast_server.forecasting.auto.features import Lens
+from fitcast_server.forecasting.auto.intervals import Calibration
+from fitcast_server.forecasting.auto.masked import filled, mean, ratio, softmin
+from fitcast_server.forecasting.auto.members import Networks, consult
+from fitcast_server.forecasting.auto.origins import Origins
+from fitcast_server.forecasting.engine import Validation
+from fitcast_server.forecasting.naive import naive_errors, seasonal_naive
+from fitcast_server.tables.panel import Panel
+
+_NETWORK_SHARE = 0.55
+_NETWORK_POINTS = 600
+_SHARPNESS = 4.0
+_PRIOR_HORIZONS = 8
+
+
+class Verdict(Struct, frozen=True, eq=False):
+    shares: Floats
+    errors: Floats
+    calibration: Calibration
+    validation: Validation | None
+
+
+def error_units(panel: Panel, season: int) -> Floats:
+    """The unit in which each series' errors are compared: MASE's, kept off zero; 0 if constant."""
+    step = filled(naive_errors(panel, 1))
+    return np.fmax(naive_errors(panel, season), 0.01 * step) if season > 1 else step
+
+
+def judge(
+    panel: Panel,
+    adjusted: Adjusted,
+    origins: Origins,
+    lens: Lens,
+    networks: Networks | None,
+    units: Floats,
+) -> Verdict:
+    """Forecast from held-out `origins` with networks that have not seen past them."""
+    horizon = lens.horizon
+    prior = _prior_shares(panel, lens) if networks else np.array([0, 0.5, 0.5])
+    if not len(origins):
+        unproven = Calibration.fit(np.empty((0, horizon)), np.empty((0, 2, horizon)), 0)
+        return Verdict(prior, np.empty(0), unproven, None)
+
+    opinions = adjusted.restore(consult(origins, lens, networks), origins)
+    actual = origins.read(np.arange(horizon), panel.values)
+    naive = seasonal_naive(panel, origins.positions, horizon, lens.season)
+
+    def error(forecasts: Floats) -> float:
+        scaled = ratio(abs(actual - forecasts), units[origins.series, None])
+        return float(mean(scaled.ravel())[0]) + 1e-9
+
+    # One stretch of time is a fickle judge, so only a wide lead moves the weights far.
+    horizons = len(np.unique(origins.series * 2**32 + (origins.stop - origins.past - 1) // horizon))
+    sharpness = _SHARPNESS * horizons / (horizons + _PRIOR_HORIZONS)
+    points = np.where(opinions.heard, opinions.points, opinions.points[[1, 1, 2]])
+    errors = np.array([error(member) for member in points])
+    shares = prior * softmin(sharpness * np.log(np.maximum(errors, 1e-3)))
+    shares /= shares.sum()
+
+    point, margins = opinions.blend(shares)
+    calibration = Calibration.fit(actual - point, margins, horizons * horizon**0.3)
+    relative = np.append(errors, error(point)) / error(naive)
+    return Verdict(shares, relative, calibration, Validation(point, actual, naive))
+
+
+def _prior_shares(panel: Panel, lens: Lens) -> Floats:
+    """Networks earn their say with data: a single short series is left mostly to the smoothers."""
+    points = np.count_nonzero(~np.isnan(panel.values))
+    share = _NETWORK_SHARE * points / (points + _NETWORK_POINTS)
+    return np.array([share, (1 - share) / 2, (1 - share) / 2])
