@@ -1,6 +1,6 @@
 """The table that both ends of the wire hold: plain NumPy arrays, whatever the data came from."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -41,6 +41,20 @@ class Column:
         codes: dict[str | None, int] = {None: -1, "": -1}
         values = np.array([codes.setdefault(cell, len(codes) - 2) for cell in cells], np.int32)
         return cls(values, tuple(filter(None, codes)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Columns of one kind, end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        if parts[0].kind != "text":
+            return cls(np.concatenate([part.values for part in parts]), zone=parts[0].zone)
+        codes: dict[str, int] = {}
+        joined = []
+        for part in parts:
+            shared = [codes.setdefault(level, len(codes)) for level in part.levels]
+            joined.append(np.array([*shared, -1], np.int32)[part.values])
+        return cls(np.concatenate(joined), tuple(codes))
 
     @property
     def kind(self) -> Kind:
@@ -105,3 +119,9 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         matrix = None if self.matrix is None else self.matrix[rows]
         return replace(self, columns=columns, matrix=matrix)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

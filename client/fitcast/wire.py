@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput, quote
@@ -13,6 +14,14 @@ from fitcast.v1 import table_pb2 as pb
 
 _FLOAT, _INTEGER, _CODE, _TIME = map(np.dtype, ("<f8", "<i8", "<i4", "<M8[us]"))
 _PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,9})?)?)?)?)?)?", re.ASCII)
+
+
+def enum_words(message: Message, field: str) -> dict[int, str]:
+    """The words for an enum field's numbers, but for zero: `MISSING_DROP` reads "drop"."""
+    enum: Any = message.DESCRIPTOR.fields_by_name[field].enum_type
+    unspecified, *values = enum.values
+    prefix = unspecified.name.removesuffix("UNSPECIFIED")
+    return {value.number: value.name.removeprefix(prefix).lower() for value in values}
 
 
 def write_array(
@@ -27,7 +36,7 @@ def write_array(
 
 def write_matrix(message: pb.Matrix, values: Floats, *, packed: bool = True) -> None:
     message.width = values.shape[1]
-    write_array(message, values, packed=packed)
+    write_array(message, np.ascontiguousarray(values, _FLOAT), packed=packed)
 
 
 def write_column(message: pb.Column, name: str, column: Column, *, packed: bool = True) -> None:
@@ -114,7 +123,7 @@ def read_table(message: pb.Table) -> Table:
     if table.columns or names:
         unnamed = table.names[: -len(table.columns)] if not names else ()
         _check_names([*unnamed, *names, *(column.name for column in message.columns)])
-        _check_lengths(table)
+        check_lengths(table)
     return table
 
 
@@ -126,7 +135,7 @@ def _check_names(names: list[str]) -> None:
         raise InvalidInput(f"{count} columns are called {quote(name)}; give each its own name")
 
 
-def _check_lengths(table: Table) -> None:
+def check_lengths(table: Table) -> None:
     rows = len(table)
     for name, column in table.columns.items():
         if len(column) != rows:

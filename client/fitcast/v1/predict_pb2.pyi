@@ -17,7 +17,7 @@ UNSEEN_ERROR: Unseen
 UNSEEN_BASELINE: Unseen
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "table", "future", "windows", "series", "levels", "unseen", "packed")
+    __slots__ = ("model", "table", "future", "windows", "series", "levels", "unseen", "packed", "recent_series")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TABLE_FIELD_NUMBER: _ClassVar[int]
     FUTURE_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,7 @@ class PredictRequest(_message.Message):
     LEVELS_FIELD_NUMBER: _ClassVar[int]
     UNSEEN_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    RECENT_SERIES_FIELD_NUMBER: _ClassVar[int]
     model: str
     table: _table_pb2.Table
     future: _table_pb2.Table
@@ -34,10 +35,11 @@ class PredictRequest(_message.Message):
     levels: _containers.RepeatedScalarFieldContainer[float]
     unseen: Unseen
     packed: bool
-    def __init__(self, model: _Optional[str] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., future: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., windows: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., levels: _Optional[_Iterable[float]] = ..., unseen: _Optional[_Union[Unseen, str]] = ..., packed: bool = ...) -> None: ...
+    recent_series: int
+    def __init__(self, model: _Optional[str] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., future: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., windows: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., levels: _Optional[_Iterable[float]] = ..., unseen: _Optional[_Union[Unseen, str]] = ..., packed: bool = ..., recent_series: _Optional[int] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("name", "version", "values", "intervals", "horizon", "series", "times", "notes")
+    __slots__ = ("name", "version", "values", "intervals", "horizon", "series", "times", "notes", "recent")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
@@ -46,6 +48,7 @@ class PredictResponse(_message.Message):
     SERIES_FIELD_NUMBER: _ClassVar[int]
     TIMES_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    RECENT_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     values: _table_pb2.Numbers
@@ -54,7 +57,16 @@ class PredictResponse(_message.Message):
     series: _table_pb2.Table
     times: _table_pb2.Column
     notes: _containers.RepeatedCompositeFieldContainer[_table_pb2.Note]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., values: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ..., intervals: _Optional[_Iterable[_Union[Interval, _Mapping]]] = ..., horizon: _Optional[int] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., times: _Optional[_Union[_table_pb2.Column, _Mapping]] = ..., notes: _Optional[_Iterable[_Union[_table_pb2.Note, _Mapping]]] = ...) -> None: ...
+    recent: _containers.RepeatedCompositeFieldContainer[Recent]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., values: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ..., intervals: _Optional[_Iterable[_Union[Interval, _Mapping]]] = ..., horizon: _Optional[int] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., times: _Optional[_Union[_table_pb2.Column, _Mapping]] = ..., notes: _Optional[_Iterable[_Union[_table_pb2.Note, _Mapping]]] = ..., recent: _Optional[_Iterable[_Union[Recent, _Mapping]]] = ...) -> None: ...
+
+class Recent(_message.Message):
+    __slots__ = ("times", "values")
+    TIMES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    times: _table_pb2.Column
+    values: _table_pb2.Numbers
+    def __init__(self, times: _Optional[_Union[_table_pb2.Column, _Mapping]] = ..., values: _Optional[_Union[_table_pb2.Numbers, _Mapping]] = ...) -> None: ...
 
 class Interval(_message.Message):
     __slots__ = ("level", "low", "high")

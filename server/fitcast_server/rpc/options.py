@@ -8,7 +8,9 @@ from google.protobuf.message import Message
 
 from fitcast.errors import InvalidInput
 from fitcast.notes import Note
+from fitcast.table import Table
 from fitcast.v1 import table_pb2, training_pb2
+from fitcast.wire import enum_words, read_table
 from fitcast_server.limits import Limits
 from fitcast_server.training.optimizers import SGD, Adam, Optimizer
 
@@ -22,8 +24,10 @@ def optional(message: Message, field: str, default: Default) -> Any | Default:
 
 def positive(message: Message, field: str, default: Default) -> Any | Default:
     """An optional number that must be finite and above 0."""
-    value = optional(message, field, default)
-    if message.HasField(field) and not 0 < value < math.inf:
+    if not message.HasField(field):
+        return default
+    value = getattr(message, field)
+    if not 0 < value < math.inf:
         raise InvalidInput(f"{field} must be a finite number above 0, not {value}")
     return value
 
@@ -40,10 +44,16 @@ def choice(message: Message, field: str, default: str) -> Any:
     number = getattr(message, field)
     if number == 0:
         return default
-    values = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number
-    if number not in values:
+    words = enum_words(message, field)
+    if number not in words:
         raise InvalidInput(f"{field} has the unknown value {number}")
-    return values[number].name.removeprefix(values[0].name.removesuffix("UNSPECIFIED")).lower()
+    return words[number]
+
+
+def read_rows(message: table_pb2.Table, limits: Limits) -> Table:
+    """A table from a request, refused before any work is done on too many columns."""
+    limits.check("max_columns", message.matrix.width + len(message.columns), "columns")
+    return read_table(message)
 
 
 def read_level(level: float, field: str = "level") -> float:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
-import numpy as np
-
 from fitcast.table import Column, Table
 from fitcast_server.limits import Limits
 
@@ -38,17 +36,4 @@ def gather(batches: Batches, names: Iterable[str], limits: Limits) -> Table:
             column = batch.column(name)
             # A view would keep the whole batch alive.
             columns.append(Column(column.values.copy(), column.levels, column.zone))
-    return Table({name: _join(parts.pop(name)) for name in list(parts)})
-
-
-def _join(parts: list[Column]) -> Column:
-    if len(parts) == 1:
-        return parts[0]
-    if parts[0].kind != "text":
-        return Column(np.concatenate([part.values for part in parts]), zone=parts[0].zone)
-    codes: dict[str, int] = {}
-    joined = []
-    for part in parts:
-        shared = [codes.setdefault(level, len(codes)) for level in part.levels]
-        joined.append(np.array([*shared, -1], np.int32)[part.values])
-    return Column(np.concatenate(joined), tuple(codes))
+    return Table({name: Column.join(parts.pop(name)) for name in list(parts)})

@@ -1,0 +1,67 @@
+"""Puts a server together, runs it until it is told to stop, and takes it apart."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import ExitStack, closing
+
+from prometheus_client import start_http_server
+
+from fitcast.errors import InvalidInput
+from fitcast_server.rpc.listener import Listener
+from fitcast_server.rpc.service import Service
+from fitcast_server.runs.dispatcher import Dispatcher
+from fitcast_server.runs.executors import open_executors
+from fitcast_server.settings import Settings
+from fitcast_server.store import open_store
+from fitcast_server.telemetry import configure_logs, log
+
+
+def serve(settings: Settings) -> None:
+    os.umask(0o077)
+    configure_logs(settings.log_level)
+    # A thread that streams epochs would otherwise keep Predict waiting for 5 ms at a time.
+    sys.setswitchinterval(0.0005)
+    stopping = _stop_signal(with_stdin=settings.stop_with_stdin)
+    if settings.metrics:
+        _serve_metrics(settings.metrics)
+
+    with ExitStack() as parts:
+        store = parts.enter_context(closing(open_store(settings)))
+        executors = parts.enter_context(closing(open_executors(settings)))
+        dispatcher = parts.enter_context(closing(Dispatcher(store, executors, settings)))
+        listener = parts.enter_context(
+            closing(Listener(Service(store, dispatcher, settings), settings))
+        )
+        log.info("listening", address=listener.address)
+        print(f"fitcast-server is listening on {listener.address}", flush=True)
+        executors.warm()
+
+        stopping.wait()
+        log.info("draining")
+        listener.report_unhealthy()
+        dispatcher.drain(settings.drain_seconds)
+    log.info("stopped")
+
+
+def _stop_signal(*, with_stdin: bool) -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+
+    def wait_for_stdin() -> None:
+        while os.read(sys.stdin.fileno(), 1024):
+            pass
+        stopping.set()
+
+    if with_stdin:
+        threading.Thread(target=wait_for_stdin, daemon=True).start()
+    return stopping
+
+
+def _serve_metrics(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal():
+        raise InvalidInput(f"--metrics takes HOST:PORT, such as 127.0.0.1:9464, not {address}")
+    start_http_server(int(port), host.strip("[]") or "127.0.0.1")

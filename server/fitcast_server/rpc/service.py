@@ -1,0 +1,184 @@
+"""One method for each RPC. They raise `FitcastError`; `handlers` turns it into a status."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from grpc import ServicerContext as Context
+
+from fitcast.errors import InvalidInput, NotFound, RunCancelled, quote
+from fitcast.v1 import dataset_pb2, model_pb2, predict_pb2, run_pb2, train_pb2
+from fitcast_server.limits import Limits
+from fitcast_server.regression.model import LinearModel
+from fitcast_server.rpc import forecasting, regression, replies, upload
+from fitcast_server.rpc.options import choice
+from fitcast_server.rpc.submission import Submissions, check_request_id
+from fitcast_server.runs.dispatcher import Dispatcher
+from fitcast_server.runs.watchers import Watcher
+from fitcast_server.store import Store
+from fitcast_server.store.records import Event, Published
+from fitcast_server.store.references import Reference, check_alias, check_name
+from fitcast_server.training.epoch import Epoch
+
+
+class Service:
+    def __init__(self, store: Store, dispatcher: Dispatcher, limits: Limits) -> None:
+        self._registry, self._journal, self._datasets = (
+            store.registry,
+            store.journal,
+            store.datasets,
+        )
+        self._dispatcher, self._limits = dispatcher, limits
+        self._submit = Submissions(store, dispatcher, limits).submit
+
+    def solve_normal_equation(
+        self, request: train_pb2.SolveNormalEquationRequest, context: Context
+    ) -> train_pb2.SolveNormalEquationResponse:
+        run_id = self._submit(request, regression.solve_job(request, self._limits))
+        for _, event in self._follow(run_id, 0, context):
+            if isinstance(event, Published):
+                response = train_pb2.SolveNormalEquationResponse()
+                replies.write_model(self._registry, event.model, response.model)
+                return response
+        raise RunCancelled("the caller went away; the run goes on")
+
+    def fit_linear(self, request: train_pb2.FitLinearRequest, context: Context) -> Iterator[Any]:
+        run_id = self._submit(request, regression.descent_job(request, self._limits))
+        return self._stream(train_pb2.FitLinearResponse, run_id, context)
+
+    def train_forecaster(
+        self, request: train_pb2.TrainForecasterRequest, context: Context
+    ) -> Iterator[Any]:
+        run_id = self._submit(request, forecasting.train_job(request, self._limits))
+        return self._stream(train_pb2.TrainForecasterResponse, run_id, context)
+
+    def find_learning_rate(
+        self, request: train_pb2.FindLearningRateRequest, context: Context
+    ) -> Iterator[Any]:
+        run_id = self._submit(request, forecasting.sweep_job(request, self._limits))
+        return self._stream(train_pb2.FindLearningRateResponse, run_id, context)
+
+    def backtest(self, request: train_pb2.BacktestRequest, context: Context) -> Iterator[Any]:
+        run_id = self._submit(request, forecasting.backtest_job(request, self._limits))
+        return self._stream(train_pb2.BacktestResponse, run_id, context)
+
+    def predict(
+        self, request: predict_pb2.PredictRequest, _: Context
+    ) -> predict_pb2.PredictResponse:
+        name, version, model, _size = self._registry.load(request.model)
+        response = predict_pb2.PredictResponse(name=name, version=version)
+        if isinstance(model, LinearModel):
+            regression.predict(model, request, response, self._limits)
+        else:
+            forecasting.predict(model, request, response, self._limits)
+        return response
+
+    def upload_dataset(
+        self, requests: Iterator[dataset_pb2.UploadDatasetRequest], _: Context
+    ) -> dataset_pb2.UploadDatasetResponse:
+        return upload.receive(requests, self._datasets, self._limits)
+
+    def delete_dataset(
+        self, request: dataset_pb2.DeleteDatasetRequest, _: Context
+    ) -> dataset_pb2.DeleteDatasetResponse:
+        self._datasets.delete(request.dataset_id)
+        return dataset_pb2.DeleteDatasetResponse()
+
+    def watch_run(self, request: run_pb2.WatchRunRequest, context: Context) -> Iterator[Any]:
+        return self._stream(run_pb2.WatchRunResponse, request.run_id, context, request.after)
+
+    def get_run(self, request: run_pb2.GetRunRequest, _: Context) -> run_pb2.GetRunResponse:
+        return run_pb2.GetRunResponse(run=replies.run_message(self._journal.get(request.run_id)))
+
+    def list_runs(self, request: run_pb2.ListRunsRequest, _: Context) -> run_pb2.ListRunsResponse:
+        if request.page_token and not request.page_token.isalnum():
+            raise _bad_token(request.page_token)
+        size = _page_size(request.page_size)
+        runs = self._journal.page(request.page_token, size + 1)
+        return run_pb2.ListRunsResponse(
+            runs=map(replies.run_message, runs[:size]),
+            next_page_token=runs[size - 1].id if len(runs) > size else "",
+        )
+
+    def cancel_run(
+        self, request: run_pb2.CancelRunRequest, _: Context
+    ) -> run_pb2.CancelRunResponse:
+        if request.run_id or not request.request_id:
+            run = self._journal.get(request.run_id)
+        elif started := self._journal.find(check_request_id(request.request_id)):
+            run = started
+        else:
+            raise NotFound(f"no run has the request_id {quote(request.request_id)}")
+        self._dispatcher.cancel(run.id)
+        return run_pb2.CancelRunResponse(run=replies.run_message(self._journal.get(run.id)))
+
+    def get_model(
+        self, request: model_pb2.GetModelRequest, _: Context
+    ) -> model_pb2.GetModelResponse:
+        response = model_pb2.GetModelResponse()
+        replies.write_model(self._registry, request.model, response.model)
+        if request.history:
+            run = self._journal.get(response.model.info.run_id)
+            response.history.extend(
+                replies.epoch_message(event, with_weights=False)
+                for _, event in self._journal.events(run)
+                if isinstance(event, Epoch)
+            )
+        return response
+
+    def list_models(
+        self, request: model_pb2.ListModelsRequest, _: Context
+    ) -> model_pb2.ListModelsResponse:
+        try:
+            after = Reference.parse(request.page_token) if request.page_token else Reference("")
+        except InvalidInput:
+            raise _bad_token(request.page_token) from None
+        size = _page_size(request.page_size)
+        entries = self._registry.page(
+            request.name and check_name(request.name, "name"), after, size + 1
+        )
+        response = model_pb2.ListModelsResponse(models=map(replies.info_message, entries[:size]))
+        if len(entries) > size:
+            response.next_page_token = f"{entries[size - 1].name}@{entries[size - 1].version}"
+        return response
+
+    def delete_model(
+        self, request: model_pb2.DeleteModelRequest, _: Context
+    ) -> model_pb2.DeleteModelResponse:
+        versions = self._registry.delete(Reference.parse(request.model), force=request.force)
+        return model_pb2.DeleteModelResponse(versions=versions)
+
+    def set_alias(
+        self, request: model_pb2.SetAliasRequest, _: Context
+    ) -> model_pb2.SetAliasResponse:
+        alias, version = check_alias(request.alias), 0
+        match choice(request, "action", "point"):
+            case "point":
+                version = self._registry.point_alias(Reference.parse(request.model), alias)
+            case "roll_back":
+                version = self._registry.roll_back_alias(check_name(request.model, "model"), alias)
+            case "remove":
+                self._registry.remove_alias(check_name(request.model, "model"), alias)
+        return model_pb2.SetAliasResponse(version=version)
+
+    def _stream(
+        self, response_type: type[Any], run_id: str, context: Context, after: int = 0
+    ) -> Iterator[Any]:
+        for sequence, event in self._follow(run_id, after, context):
+            response = response_type()
+            response.event.run_id, response.event.sequence = run_id, sequence
+            replies.write_event(self._registry, event, response.event)
+            yield response
+
+    def _follow(self, run_id: str, after: int, context: Context) -> Iterator[tuple[int, Event]]:
+        watcher = Watcher()
+        if not context.add_callback(watcher.leave):
+            watcher.leave()
+        return self._dispatcher.watch(run_id, after, watcher)
+
+
+def _page_size(asked: int) -> int:
+    return min(asked or 100, 1000)
+
+
+def _bad_token(token: str) -> InvalidInput:
+    return InvalidInput(f"page_token {quote(token)} did not come from this list; leave it empty")

@@ -1,0 +1,38 @@
+"""Receives a dataset, a batch at a time."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from fitcast.errors import InvalidInput
+from fitcast.table import Table
+from fitcast.v1.dataset_pb2 import UploadDatasetRequest, UploadDatasetResponse
+from fitcast_server.limits import Limits
+from fitcast_server.rpc.options import read_rows
+from fitcast_server.store.datasets import Datasets
+from fitcast_server.tables.intake import Intake
+
+
+def receive(
+    requests: Iterator[UploadDatasetRequest], datasets: Datasets, limits: Limits
+) -> UploadDatasetResponse:
+    single_use = False
+
+    def read_batches() -> Iterator[Table]:
+        nonlocal single_use
+        for request in requests:
+            if len(batch := read_rows(request.batch, limits)):
+                yield batch
+            if request.last:
+                single_use = request.single_use
+                return
+        raise InvalidInput("the upload ended before a message with `last` set; nothing was kept")
+
+    batches = read_batches()
+    first = next(batches, None)
+    if first is None:
+        raise InvalidInput("the upload has no rows")
+    intake = Intake(first)
+    with datasets.reserve() as dataset_id:
+        ends = datasets.write(dataset_id, map(intake.admit, chain([first], batches)))
+        datasets.complete(dataset_id, ends, intake.fingerprint(), single_use=single_use)
+    return UploadDatasetResponse(dataset_id=dataset_id, rows=intake.rows, columns=intake.names)

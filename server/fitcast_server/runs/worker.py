@@ -1,0 +1,73 @@
+"""What happens inside a worker process. It holds one task, and advances it when asked."""
+
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+import psutil
+
+from fitcast.errors import RunAborted
+from fitcast_server.runs.task import Task, Work
+from fitcast_server.store.records import Fitted, Progress, Report
+from fitcast_server.telemetry import configure_logs
+
+_SILENT_SECONDS = 0.05
+
+_work: Work | None = None
+
+
+class Step(NamedTuple):
+    progress: Sequence[Progress] = ()
+    result: Fitted | Report | None = None
+
+
+def prepare() -> None:
+    """Yield the processor to `Predict`, keep quiet, and die with the server."""
+    if hasattr(os, "nice"):
+        os.nice(10)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    configure_logs("error")
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def load(modules: Sequence[str]) -> int:
+    """Import what tasks will need. Returns the bytes in use."""
+    for module in modules:
+        import_module(module)
+    return release()
+
+
+def begin(task: Task) -> Step:
+    global _work
+    _work = task.perform()
+    return advance()
+
+
+def advance() -> Step:
+    """Work until there is something to report, or for a moment if there is not."""
+    if _work is None:
+        raise RunAborted("the run's worker died")
+    until = time.monotonic() + _SILENT_SECONDS
+    try:
+        while not (progress := next(_work)) and time.monotonic() < until:
+            pass
+    except StopIteration as end:
+        return Step(result=end.value)
+    return Step(progress)
+
+
+def release() -> int:
+    """Drop the task, finished or not. Returns the bytes still in use."""
+    global _work
+    _work = None
+    return int(psutil.Process().memory_info().rss)

@@ -1,0 +1,38 @@
+"""A dataset's bytes: its batches encoded one after another, in a folder or an object store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, overload
+
+from fitcast.errors import NotFound
+from fitcast.table import Table
+from fitcast_server.store import codec
+
+
+@dataclass(frozen=True)
+class DatasetFile(Sequence[Table]):
+    """Reads a batch when it is asked for one. It pickles, and threads may share it."""
+
+    files: Any
+    path: str
+    spans: Sequence[tuple[int, int]]
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @overload
+    def __getitem__(self, index: int) -> Table: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Table | Self:
+        if isinstance(index, slice):
+            return replace(self, spans=self.spans[index])
+        try:
+            encoded = self.files.cat_file(self.path, *self.spans[index])
+        except FileNotFoundError:
+            raise NotFound(
+                "the dataset's file is not there; upload it again, and give every replica and "
+                "Ray node the same --datasets location"
+            ) from None
+        batch: Table = codec.decode(encoded, Table)
+        return batch

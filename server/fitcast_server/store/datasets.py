@@ -1,0 +1,161 @@
+"""The life of a dataset: "uploading", then "ready", then "deleted" until no run needs its file."""
+
+import errno
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from typing import IO, Any
+
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+from sqlalchemy import Connection, case, delete, insert, select, update
+
+from fitcast.errors import FitcastError, NotFound, StorageFull, Unavailable, quote
+from fitcast.table import Table
+from fitcast_server.limits import Limits
+from fitcast_server.store import codec
+from fitcast_server.store.database import Database, check_room, new_id
+from fitcast_server.store.dataset_file import DatasetFile
+from fitcast_server.store.schema import ACTIVE, datasets, runs
+
+# An upload counts against the disk limit, for other uploads to see, in steps of this many bytes.
+_ACCOUNTING_STEP = 2**27
+
+_in_use = select(runs.c.dataset_id).where(runs.c.state.in_(ACTIVE), runs.c.dataset_id.is_not(None))
+
+
+class Datasets:
+    def __init__(self, database: Database, location: str, limits: Limits) -> None:
+        self._database, self._limits = database, limits
+        self._files, self._root = url_to_fs(location)
+        self._is_local = isinstance(self._files, LocalFileSystem)
+        if self._is_local:
+            self._files.makedirs(self._root, exist_ok=True)
+
+    @contextmanager
+    def reserve(self) -> Iterator[str]:
+        """An id to `write` and then `complete`. If the block raises, nothing is left."""
+        dataset_id = new_id()
+        row = {"id": dataset_id, "server_id": self._database.server_id, "state": "uploading"}
+        with self._database.write() as connection:
+            connection.execute(insert(datasets).values(**row, used=time.time(), size=0))
+        try:
+            yield dataset_id
+        except BaseException:
+            # The file goes first, freeing a full disk for the database. `sweep` is the backstop.
+            with suppress(FitcastError):
+                self._remove(dataset_id)
+            raise
+
+    def write(self, dataset_id: str, batches: Iterable[Table]) -> list[int]:
+        """Returns the offset at which each batch ends."""
+        ends, size, accounted = [], 0, 0
+        with _explained(), self._files.open(self._path(dataset_id), "wb") as file:
+            for batch in batches:
+                size += _write_batch(file, batch)
+                ends.append(size)
+                self._limits.check("max_dataset_bytes", size, "bytes in the dataset")
+                if size - accounted >= min(_ACCOUNTING_STEP, self._limits.max_disk_bytes):
+                    self._account(dataset_id, size=(accounted := size))
+        return ends
+
+    def complete(
+        self, dataset_id: str, ends: list[int], fingerprint: str, *, single_use: bool
+    ) -> None:
+        if self._is_local and not single_use:
+            with _explained(), self._files.open(self._path(dataset_id), "ab") as file:
+                os.fsync(file.fileno())
+        facts = {"batch_ends": ends, "fingerprint": fingerprint, "single_use": single_use}
+        self._account(dataset_id, size=ends[-1], state="ready", **facts)
+
+    def _account(self, dataset_id: str, **changes: Any) -> None:
+        uploading = (datasets.c.id == dataset_id) & (datasets.c.state == "uploading")
+        with self._database.write() as connection:
+            change = update(datasets).where(uploading).values(used=time.time(), **changes)
+            if not connection.execute(change).rowcount:
+                raise Unavailable("the upload stalled and was cleared away; send it again")
+            check_room(connection, self._limits)
+
+    def open(self, dataset_id: str) -> tuple[DatasetFile, str]:
+        """A dataset's batches, and its fingerprint."""
+        with self._database.read() as connection:
+            row = connection.execute(select(datasets).where(_is_ready(dataset_id))).first()
+        if row is None:
+            raise _not_found(dataset_id)
+        spans = list(pairwise([0, *row.batch_ends]))
+        return DatasetFile(self._files, self._path(dataset_id), spans), row.fingerprint
+
+    def delete(self, dataset_id: str) -> None:
+        with self._database.write() as connection:
+            deletion = update(datasets).where(_is_ready(dataset_id)).values(state="deleted")
+            if not connection.execute(deletion).rowcount:
+                raise _not_found(dataset_id)
+        self._remove_unused()
+
+    def sweep(self, unused_since: float) -> None:
+        """Clear away what has expired, and the uploads of servers that died."""
+        with self._database.read() as connection:
+            rows = connection.execute(select(*datasets.c["id", "state", "server_id", "used"])).all()
+        for row in rows:
+            orphaned = row.state == "uploading" and not self._database.is_alive(row.server_id)
+            if row.state != "deleted" and (orphaned or row.used < unused_since):
+                untouched = (datasets.c.id == row.id) & (datasets.c.used == row.used)
+                fate = case((datasets.c.id.in_(_in_use), datasets.c.state), else_="deleted")
+                with self._database.write() as connection:
+                    connection.execute(
+                        update(datasets).where(untouched).values(state=fate, used=time.time())
+                    )
+        if rows:
+            self._remove_unused()
+
+    def _remove_unused(self) -> None:
+        unused = (datasets.c.state == "deleted") & datasets.c.id.not_in(_in_use)
+        with self._database.read() as connection:
+            dataset_ids = connection.scalars(select(datasets.c.id).where(unused)).all()
+        for dataset_id in dataset_ids:
+            self._remove(dataset_id)
+
+    def _remove(self, dataset_id: str) -> None:
+        with _explained(), suppress(FileNotFoundError):
+            self._files.rm_file(self._path(dataset_id))
+        with self._database.write() as connection:
+            connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
+
+    def _path(self, dataset_id: str) -> str:
+        return f"{self._root}/{dataset_id}"
+
+
+def claim_dataset(connection: Connection, dataset_id: str) -> None:
+    """Note a dataset's use, within the transaction that creates the run."""
+    state = case((datasets.c.single_use, "deleted"), else_="ready")
+    claim = update(datasets).where(_is_ready(dataset_id)).values(state=state, used=time.time())
+    if not connection.execute(claim).rowcount:
+        raise _not_found(dataset_id)
+
+
+def _write_batch(file: IO[bytes], batch: Table) -> int:
+    return sum(file.write(piece) for piece in codec.pieces(batch))
+
+
+def _is_ready(dataset_id: str) -> Any:
+    if not dataset_id.isalnum():
+        raise _not_found(dataset_id)
+    return (datasets.c.id == dataset_id) & (datasets.c.state == "ready")
+
+
+def _not_found(dataset_id: str) -> NotFound:
+    return NotFound(
+        f"there is no dataset {quote(dataset_id)}; it may have expired: upload it again"
+    )
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise StorageFull("the server's disk is full; free space and upload again") from error
+        raise Unavailable(f"the server cannot use its dataset storage: {error.strerror}") from error

@@ -1,0 +1,93 @@
+"""The tables as they are now. `migrations` says how each format version gets here."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+FORMAT_VERSION = "1"
+
+metadata = MetaData()
+
+# A name outlives its versions, so that no number is used twice. Its row also serves as its lock.
+names = Table(
+    "names",
+    metadata,
+    Column("name", String(128), primary_key=True),
+    Column("last_version", Integer, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("name", String(128), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("kind", String(16), nullable=False),
+    Column("created", Double, nullable=False),
+    Column("run_id", String(32), nullable=False, unique=True),
+    Column("metrics", JSON, nullable=False),
+    Column("size", BigInteger, nullable=False, index=True),
+    Column("checksum", String(32), nullable=False),
+    # Last, so that SQLite reads the other columns without walking through it.
+    Column("content", LargeBinary, nullable=False),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("name", String(128), primary_key=True),
+    Column("alias", String(128), primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("earlier", JSON, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("request_id", String(128), unique=True),
+    Column("method", String(32), nullable=False),
+    Column("options", Text, nullable=False),
+    Column("fingerprint", String(32), nullable=False),
+    Column("dataset_id", String(32)),
+    Column("server_id", String(32), nullable=False),
+    Column("state", String(16), nullable=False, index=True),
+    Column("created", Double, nullable=False),
+    Column("ended", Double),
+    Column("event_count", Integer, nullable=False),
+    Column("model", String(160)),
+    Column("error_reason", String(32)),
+    Column("error_message", Text),
+)
+ACTIVE = ("queued", "running")
+
+# A row holds consecutive events, the last of which has the sequence number `last`.
+events = Table(
+    "events",
+    metadata,
+    Column("run_id", String(32), primary_key=True),
+    Column("last", Integer, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("server_id", String(32), nullable=False),
+    Column("state", String(16), nullable=False),
+    Column("used", Double, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("single_use", Boolean),
+    Column("fingerprint", String(32)),
+    Column("batch_ends", JSON),
+)
