@@ -1,1 +1,74 @@
-"""The fitcast SDK."""
+"""Exact regressions and accurate forecasts from a fitcast server. Start with `Client`."""
+
+from fitcast.aio import AsyncClient
+from fitcast.client import Client
+from fitcast.datasets import Dataset
+from fitcast.errors import (
+    ClientClosed,
+    Conflict,
+    FitcastError,
+    InvalidInput,
+    LimitExceeded,
+    MissingExtra,
+    NotFound,
+    PermissionDenied,
+    RunAborted,
+    RunCancelled,
+    ServerBusy,
+    StorageFull,
+    StoreDamaged,
+    TrainingDiverged,
+    Unauthenticated,
+    Unavailable,
+)
+from fitcast.notes import Note
+from fitcast.options import MLP, SGD, Adam, DescentOptions, ForecastOptions, RegressionOptions
+from fitcast.results.forecast import Forecast
+from fitcast.results.forecaster import Forecaster, Layer, Validation
+from fitcast.results.linear import LinearModel
+from fitcast.results.listings import ModelInfo, RunInfo
+from fitcast.results.progress import Epoch, Fold, Scores
+from fitcast.results.reports import Backtest, Sweep
+from fitcast.run import Run
+
+__all__ = [
+    "MLP",
+    "SGD",
+    "Adam",
+    "AsyncClient",
+    "Backtest",
+    "Client",
+    "ClientClosed",
+    "Conflict",
+    "Dataset",
+    "DescentOptions",
+    "Epoch",
+    "FitcastError",
+    "Fold",
+    "Forecast",
+    "ForecastOptions",
+    "Forecaster",
+    "InvalidInput",
+    "Layer",
+    "LimitExceeded",
+    "LinearModel",
+    "MissingExtra",
+    "ModelInfo",
+    "NotFound",
+    "Note",
+    "PermissionDenied",
+    "RegressionOptions",
+    "Run",
+    "RunAborted",
+    "RunCancelled",
+    "RunInfo",
+    "Scores",
+    "ServerBusy",
+    "StorageFull",
+    "StoreDamaged",
+    "Sweep",
+    "TrainingDiverged",
+    "Unauthenticated",
+    "Unavailable",
+    "Validation",
+]

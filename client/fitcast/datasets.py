@@ -1,0 +1,113 @@
+"""Gets data to the server: with the request if it is small, and ahead of it if not."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from fitcast.connection import Connection
+from fitcast.errors import FitcastError, NotFound
+from fitcast.inputs.tables import convert, with_column
+from fitcast.table import Table
+from fitcast.v1 import dataset_pb2, table_pb2
+from fitcast.wire import write_table
+
+# Small enough to stay in the processor's cache while it is copied from layer to layer.
+BATCH_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    id: str
+    rows: int
+    columns: tuple[str, ...]
+    _connection: Connection = field(repr=False, compare=False)
+
+
+class Dataset(DatasetInfo):
+    """Uploaded rows, to pass in place of a table. As a context manager, it deletes itself."""
+
+    def delete(self) -> None:
+        """Delete it now, rather than when it expires. Runs that use it still finish."""
+        request = dataset_pb2.DeleteDatasetRequest(dataset_id=self.id)
+        with suppress(NotFound):
+            self._connection.call("DeleteDataset", request)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.delete()
+
+
+Source = Table | Iterable[Table] | DatasetInfo
+
+
+def split(table: Table, most_bytes: int = BATCH_BYTES) -> Iterator[Table]:
+    """Consecutive slices of about `most_bytes` each, as sent; at least one."""
+    rows = max(1, most_bytes * len(table) // max(_bytes_sent(table), 1))
+    if rows >= len(table):
+        yield table
+    else:
+        yield from (table.take(slice(first, first + rows)) for first in range(0, len(table), rows))
+
+
+def _bytes_sent(table: Table) -> int:
+    levels = sum(sum(map(len, column.levels)) for column in table.columns.values() if column.levels)
+    return 8 * sum(array.size for array in table.arrays) + levels
+
+
+def tables_of(batches: Iterable[Any]) -> Iterator[Table]:
+    """Convert batches alike. An `(X, y)` pair gives the columns of X, and "y"."""
+    dense = None
+    for batch in batches:
+        features, *target = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch,)
+        table = convert(features, "a batch", dense=dense).table
+        if len(table):
+            dense = set(table.matrix_names)
+            yield with_column(table, target[0], "y", "y")[0] if target else table
+
+
+def upload(connection: Connection, tables: Iterable[Table], *, single_use: bool) -> Dataset:
+    failures: list[BaseException] = []
+
+    def messages() -> Iterator[dataset_pb2.UploadDatasetRequest]:
+        # gRPC would log the caller's exception and swallow it. An upload with no end is discarded.
+        try:
+            for batch in (batch for table in tables for batch in split(table)):
+                request = dataset_pb2.UploadDatasetRequest()
+                write_table(request.batch, batch)
+                yield request
+            yield dataset_pb2.UploadDatasetRequest(last=True, single_use=single_use)
+        except Exception as failure:
+            failures.append(failure)
+
+    try:
+        response = connection.call("UploadDataset", messages(), retry=False)
+    except FitcastError:
+        if failures:
+            raise failures[0] from None
+        raise
+    return Dataset(response.dataset_id, response.rows, tuple(response.columns), connection)
+
+
+@contextmanager
+def attached(connection: Connection, source: Source, data: table_pb2.Data) -> Iterator[None]:
+    """Fill in a request's `data`. An upload made for it is removed if the request fails."""
+    if isinstance(source, DatasetInfo):
+        data.dataset_id = source.id
+        yield
+    elif isinstance(source, Table) and _bytes_sent(source) <= BATCH_BYTES:
+        write_table(data.table, source)
+        yield
+    else:
+        dataset = upload(
+            connection, [source] if isinstance(source, Table) else source, single_use=True
+        )
+        data.dataset_id = dataset.id
+        try:
+            yield
+        except BaseException:
+            with suppress(FitcastError):
+                dataset.delete()
+            raise

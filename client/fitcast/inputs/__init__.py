@@ -1,0 +1,1 @@
+"""From what callers hold (arrays, lists, dicts and data frames) to tables."""

@@ -1,0 +1,87 @@
+"""Tables from pandas, Polars and Arrow, through Narwhals. None of the three is required."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe
+from narwhals.exceptions import DuplicateError
+
+from fitcast.errors import InvalidInput
+from fitcast.inputs.arrays import array_column
+from fitcast.table import Column, Table
+
+Frame = nw.DataFrame[Any]
+
+
+def as_frame(data: Any) -> Frame | None:
+    """None if `data` is not a data frame."""
+    if is_pandas_like_dataframe(data) and data.columns.inferred_type != "string":
+        data = data.rename(columns=str)
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except DuplicateError as error:
+        raise InvalidInput(f"give each column its own name: {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    if hasattr(data, "num_columns") and not isinstance(frame, nw.DataFrame):
+        return nw.from_arrow(data, backend="pyarrow")  # A record batch.
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def as_series(values: Any) -> nw.Series[Any] | None:
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def is_categorical(dtype: nw.dtypes.DType) -> bool:
+    return isinstance(dtype, nw.Categorical | nw.Enum)
+
+
+def frame_table(frame: Frame, names: Sequence[str], dense: Collection[str] = ()) -> Table:
+    """The named columns, of which the numeric ones in `dense` go into the matrix."""
+    in_matrix = [name for name in names if name in dense]
+    columns = {name: series_column(frame.get_column(name)) for name in names if name not in dense}
+    if not (in_matrix and len(frame)):
+        return Table(columns)
+    numbers = frame if in_matrix == frame.columns else frame[:, in_matrix]
+    matrix = numbers.to_numpy()
+    if matrix.dtype == object:  # Nullable or mixed types.
+        matrix = np.column_stack([series_column(each).values for each in numbers.iter_columns()])
+    return Table(columns, matrix, tuple(in_matrix))
+
+
+def series_column(series: nw.Series[Any]) -> Column:
+    name, dtype = str(series.name), series.dtype
+    if dtype.is_decimal() or (dtype == nw.Boolean and series.null_count()):
+        return array_column(np.array(series.to_list(), object), name)
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return array_column(series.to_numpy(), name)
+    if isinstance(dtype, nw.Datetime):
+        return Column(series.to_numpy().astype("M8[us]", copy=False), zone=dtype.time_zone or "")
+    if series.implementation.is_pandas_like():
+        return _pandas_column(series.to_native(), name)
+    if dtype == nw.String or is_categorical(dtype):
+        return _text_column(series.cast(nw.String).fill_null(""))
+    return array_column(series.to_numpy(), name)
+
+
+def _pandas_column(native: Any, name: str) -> Column:
+    """Convert each distinct object once."""
+    if str(native.dtype).startswith("period"):
+        return array_column(native.dt.to_timestamp().to_numpy(), name)
+    try:
+        codes, distinct = native.factorize()
+    except (TypeError, NotImplementedError):  # Lists and the like; the error will name the type.
+        return array_column(native.to_numpy(), name)
+    missing = [None] if (codes < 0).any() else []
+    return array_column(np.fromiter([*distinct.tolist(), *missing], object), name).take(codes)
+
+
+def _text_column(series: nw.Series[Any]) -> Column:
+    distinct = series.unique(maintain_order=True).to_list()
+    if not distinct:
+        return Column.of_text([])
+    codes = series.replace_strict(distinct, list(range(len(distinct))), return_dtype=nw.Int32)
+    return Column.of_text(distinct).take(codes.to_numpy())

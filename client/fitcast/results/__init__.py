@@ -1,0 +1,1 @@
+"""What calls return: typed, immutable values, each read from its message."""

@@ -1,0 +1,156 @@
+"""A trained forecaster."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fitcast.connection import Connection
+from fitcast.errors import InvalidInput
+from fitcast.inputs.arrays import array_table
+from fitcast.inputs.series import long_table
+from fitcast.inputs.tables import to_column
+from fitcast.predictions import Unseen, predict_rows, predict_series, values_of
+from fitcast.results.forecast import Forecast
+from fitcast.results.model import StoredModel, loss_history, stored_fields
+from fitcast.results.values import frozen
+from fitcast.table import Floats, Table
+from fitcast.v1 import forecasting_pb2, model_pb2, table_pb2, training_pb2
+from fitcast.wire import read_matrix
+
+
+class Layer(NamedTuple):
+    """kernel: (inputs, outputs). bias: (outputs,)."""
+
+    kernel: Floats
+    bias: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """Forecasts of held-out points: (origins, horizon), or (origins,) for a horizon of 1."""
+
+    mae: float
+    naive_mae: float
+    predicted: Floats = field(repr=False)
+    actual: Floats = field(repr=False)
+
+    @classmethod
+    def read(cls, message: forecasting_pb2.Validation) -> Self:
+        def points(matrix: table_pb2.Matrix) -> Floats:
+            values = frozen(read_matrix(matrix) if matrix.width else [])
+            return values.ravel() if matrix.width == 1 else values
+
+        return cls(
+            message.mae, message.naive_mae, points(message.predicted), points(message.actual)
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ForecasterFit(StoredModel):
+    """A forecaster's description. `window` and the weights are an explicit network's."""
+
+    target: str
+    time: str | None
+    series: tuple[str, ...]
+    covariates: tuple[str, ...]
+    horizon: int
+    frequency: str | None
+    seasons: tuple[int, ...]
+    series_count: int
+    validation: Validation | None
+    window: int | None
+    initial_weights: tuple[Layer, ...]
+    weights: tuple[Layer, ...]
+
+    @classmethod
+    def read(cls, message: model_pb2.Model, connection: Connection) -> Self:
+        trained = message.forecaster
+        return cls(
+            **stored_fields(message, connection),
+            target=trained.target,
+            time=trained.time or None,
+            series=tuple(trained.series),
+            covariates=tuple(trained.covariates),
+            horizon=trained.horizon,
+            frequency=trained.frequency or None,
+            seasons=tuple(trained.seasons),
+            series_count=trained.series_count,
+            validation=Validation.read(trained.validation)
+            if trained.HasField("validation")
+            else None,
+            window=trained.window or None,
+            initial_weights=_layers(trained.initial_weights),
+            weights=_layers(trained.weights),
+        )
+
+    def __repr__(self) -> str:
+        checked = f", validation mae={self.validation.mae:.4g}" if self.validation else ""
+        return (
+            f"<{type(self).__name__} {self.info.reference}: {self.target!r}, "
+            f"{self.series_count:,} series, horizon {self.horizon}{checked}>"
+        )
+
+
+class Forecaster(ForecasterFit):
+    """A forecaster on the server."""
+
+    history = loss_history
+
+    def forecast(
+        self,
+        history: Any = None,
+        future: Any = None,
+        levels: Sequence[float] | None = None,
+        *,
+        series: Sequence[Any] | None = None,
+        unseen: Unseen = None,
+    ) -> Forecast:
+        """Continue the stored series (all, or those in `series`), or else fresh `history`.
+
+        future: a long table of keys, time and covariates over the horizon, if there are covariates.
+        levels: of the prediction intervals, in percent.
+        """
+        others = [*self.series, *filter(None, [self.time]), *self.covariates]
+        past = None
+        if history is not None:
+            past = long_table(history, "history", self.target, self.time, [*self.series], others)
+        responses = predict_series(
+            self._connection,
+            self.info.reference,
+            past.table if past else None,
+            past.series if past else (),
+            future=future,
+            future_columns=others,
+            series=None if series is None else _key_table(self.series, series),
+            levels=levels,
+            unseen=unseen,
+        )
+        return Forecast.read(responses, self.target)
+
+    def predict(self, windows: Any) -> Floats:
+        """What follows each row of `windows`: (rows, horizon), or (rows,) for a horizon of 1."""
+        table = array_table(np.atleast_2d(windows), "windows")
+        if table.matrix is None:
+            raise InvalidInput("windows must hold numbers only")
+        return values_of(
+            predict_rows(self._connection, self.info.reference, table, as_windows=True)
+        )
+
+
+def _layers(messages: Iterable[training_pb2.Layer]) -> tuple[Layer, ...]:
+    return tuple(
+        Layer(frozen(layer.kernel).reshape(-1, len(layer.bias)), frozen(layer.bias))
+        for layer in messages
+    )
+
+
+def _key_table(names: Sequence[str], keys: Sequence[Any]) -> Table:
+    cells = np.array([keys] if isinstance(keys, str) else list(keys), object)
+    if not names or not cells.size or cells.size != len(cells) * len(names):
+        raise InvalidInput(f"series must list keys, each with a value for {list(names)}")
+    columns = cells.reshape(-1, len(names)).T
+    return Table(
+        {name: to_column(column, name) for name, column in zip(names, columns, strict=True)}
+    )

@@ -1,0 +1,177 @@
+"""A run on the server, as its caller sees it."""
+
+import atexit
+import math
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from fitcast.connection import Connection
+from fitcast.errors import FitcastError
+from fitcast.feed import Feed
+from fitcast.progress_bar import progress_bar
+from fitcast.results.forecaster import Forecaster
+from fitcast.results.linear import LinearModel
+from fitcast.results.listings import RunInfo
+from fitcast.results.progress import Epoch, Fold
+from fitcast.results.reports import Backtest, Sweep
+from fitcast.v1 import model_pb2, run_pb2
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Step = TypeVar("Step", bound=Epoch | Fold)
+Result = TypeVar("Result")
+
+_REDRAW_SECONDS = 0.1
+
+# The runs that this process started, as against those that it merely watches.
+_ours: WeakKeyDictionary[Feed, Connection] = WeakKeyDictionary()
+
+
+class RunView(Generic[Step]):
+    """What can be known of a run without waiting."""
+
+    def __init__(
+        self, connection: Connection, feed: Feed, total: int | None, *, is_ours: bool
+    ) -> None:
+        self._connection, self._feed, self._total = connection, feed, total
+        if is_ours:
+            _ours[feed] = connection
+
+    @property
+    def id(self) -> str:
+        return self._feed.run_id
+
+    @property
+    def history(self) -> tuple[Step, ...]:
+        """The epochs, or a backtest's folds, that have arrived so far."""
+        return cast(tuple[Step, ...], tuple(self._feed.progress))
+
+    @property
+    def done(self) -> bool:
+        return self._feed.has_ended
+
+    @property
+    def queue_position(self) -> int:
+        """The place in the queue that the run was given; 0 once a worker has taken it."""
+        return self._feed.queue_position
+
+    def plot(self, *, skip: int = 0, ax: "Axes | None" = None) -> "Axes":
+        """Training and validation loss by epoch so far, without the first `skip` epochs."""
+        from fitcast.plots import training
+
+        return training.losses(self._feed.progress[skip:], ax)
+
+    def plot_weights(self, *, skip: int = 0, ax: "Axes | None" = None) -> "Axes":
+        """Each weight by epoch so far, for a model of up to 256."""
+        from fitcast.plots import training
+
+        outcome = self._feed.outcome
+        names = () if isinstance(outcome, Exception) else outcome.model.linear.feature_names
+        return training.weights(self._feed.progress[skip:], names, ax)
+
+    def __repr__(self) -> str:
+        latest = "".join(f", at {step.index}: {step.status}" for step in self._feed.progress[-1:])
+        return f"<{type(self).__name__} {self.id}: {'ended' if self.done else 'under way'}{latest}>"
+
+    def _result(self) -> Any:
+        """Only once the run has ended."""
+        event = self._feed.outcome
+        if isinstance(event, Exception):
+            raise event
+        if event.HasField("model"):
+            return read_model(event.model, self._connection)
+        return Sweep.read(event.sweep) if event.HasField("sweep") else Backtest.read(event.backtest)
+
+    def _is_exhausted(self, seen: int) -> bool:
+        """Whether no step will follow the first `seen`. If so, raises the run's error."""
+        exhausted = self.done and seen == len(self._feed.progress)
+        if exhausted and isinstance(self._feed.outcome, Exception):
+            raise self._feed.outcome
+        return exhausted
+
+    def _seconds_left(self, deadline: float) -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError(f"run {self.id} has not ended yet; it goes on")
+        return min(left, _REDRAW_SECONDS)
+
+
+class Run(RunView[Step], Generic[Step, Result]):
+    """Iterate it for live epochs, or wait for its `result`. It goes on if this process ends, but
+    Ctrl-C cancels it."""
+
+    def __iter__(self) -> Iterator[Step]:
+        """Every epoch from the first, as it ends. Raises the run's error after the last."""
+        seen = 0
+        while not self._is_exhausted(seen):
+            with self._cancelled_by_interrupt():
+                self._wait(seen, _REDRAW_SECONDS)
+            for step in self._feed.progress[seen:]:
+                seen += 1
+                yield cast(Step, step)
+
+    def result(self, timeout: float | None = None, *, progress: bool | None = None) -> Result:
+        """Wait for the end. A `progress` bar shows by default in terminals and notebooks."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        with (
+            self._cancelled_by_interrupt(),
+            progress_bar(self._feed, self._total, progress) as redraw,
+        ):
+            while not self.done:
+                self._wait(math.inf, self._seconds_left(deadline))
+                redraw()
+        return cast(Result, self._result())
+
+    def cancel(self) -> RunInfo:
+        """Stop the run and free its worker. If it has ended, nothing changes."""
+        request = run_pb2.CancelRunRequest(run_id=self.id)
+        return RunInfo.read(self._connection.call("CancelRun", request).run)
+
+    def info(self) -> RunInfo:
+        """Ask the server where the run stands."""
+        return RunInfo.read(
+            self._connection.call("GetRun", run_pb2.GetRunRequest(run_id=self.id)).run
+        )
+
+    def _wait(self, seen: float, seconds: float) -> None:
+        news = threading.Event()
+        with self._feed.listening(seen, news.set):
+            news.wait(seconds)
+
+    @contextmanager
+    def _cancelled_by_interrupt(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            abandon(self._feed)
+            raise
+
+
+def abandon(feed: Feed) -> None:
+    """Cancel a run after Ctrl-C, if this process started it."""
+    if not feed.has_ended and (connection := _ours.pop(feed, None)):
+        with suppress(FitcastError):
+            connection.call("CancelRun", run_pb2.CancelRunRequest(run_id=feed.run_id), retry=False)
+
+
+def abandon_runs(connection: Connection | None = None) -> None:
+    for feed, through in list(_ours.items()):
+        if connection in (None, through):
+            abandon(feed)
+
+
+@atexit.register
+def _abandon_runs_if_interrupted() -> None:
+    """Ctrl-C may have landed in the caller's own code, such as the body of a loop over epochs."""
+    if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        abandon_runs()
+
+
+def read_model(message: model_pb2.Model, connection: Connection) -> LinearModel | Forecaster:
+    kind = LinearModel if message.HasField("linear") else Forecaster
+    return kind.read(message, connection)
