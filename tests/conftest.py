@@ -1,4 +1,6 @@
 import os
+import zlib
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,36 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: see CONTRIBUTING.md")
     return folder
+
+
+@pytest.fixture(scope="module")
+def store_settings():
+    """Server settings for an empty store of the kind under test."""
+    return {}
+
+
+@pytest.fixture(scope="module")
+def executor_settings():
+    """Server settings for the executor under test."""
+    return {}
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """Starts servers for one test to harm, by default on one data folder, and stops them after."""
+    with ExitStack() as servers:
+
+        def start(data_dir=tmp_path / "data", **settings):
+            return servers.enter_context(Server(data_dir, **{"warm_workers": 0, **settings}))
+
+        yield start
+
+
+@pytest.fixture
+def name(request):
+    """A model name that no other test uses."""
+    return f"m{zlib.crc32(request.node.nodeid.encode())}"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="run the long forms of the soak tests")

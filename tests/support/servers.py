@@ -1,6 +1,7 @@
 """Real server processes for tests, soak tests and benchmarks."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -55,6 +56,12 @@ class Server:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def workers(self):
+        return [child for child in self.children() if "spawn_main" in " ".join(child.cmdline())]
+
+    def sockets(self):
+        return psutil.Process(self.process.pid).net_connections()
+
     def kill(self):
         self.process.kill()
         self.process.communicate()
@@ -92,6 +99,19 @@ def environment(**settings):
     """This process's environment, with these settings as its only fitcast variables."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FITCAST_")}
     return inherited | {f"FITCAST_{key.upper()}": str(value) for key, value in settings.items()}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def eventually(condition, seconds=60):

@@ -28,8 +28,8 @@ def losses(steps: Sequence[Epoch | Fold], ax: Axes | None) -> Axes:
             ax.plot(indices, validation, color=SECOND, marker=marker, label="validation")
         if stage:
             ax.axvline(indices[0], color="0.7", linewidth=0.8)
-            place = {"transform": ax.get_xaxis_transform(), "rotation": 90, "va": "top"}
-            ax.text(indices[0], 1, f"\n{stage}", fontsize="small", color="0.4", **place)
+            top = ax.get_xaxis_transform()
+            ax.text(indices[0], 1, f" {stage}", transform=top, va="top", size="small", color="0.4")
     values = [epoch.loss for epoch in epochs]
     if max(values) > 30 * min(values) > 0:
         ax.set_yscale("log")

@@ -53,5 +53,5 @@ def decode(encoded: bytes, record_type: Any) -> Any:
         arrays = end + -end % _ALIGNMENT
         outline = memoryview(encoded)[_HEADER.size : end]
         return msgspec.msgpack.decode(outline, type=record_type, dec_hook=find)
-    except (msgspec.DecodeError, struct.error) as error:
+    except (msgspec.DecodeError, struct.error, ValueError) as error:
         raise StoreDamaged(f"a stored record is damaged ({error}); restore a backup") from error

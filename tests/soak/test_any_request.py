@@ -1,0 +1,107 @@
+"""Through the raw stubs, under a memory cap, no request gets INTERNAL, a crash or a hang."""
+
+import shutil
+from collections import Counter
+
+import grpc
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+
+from fitcast.methods import METHODS
+from tests.support.messages import variations
+from tests.support.servers import Server
+
+ANSWERS = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"}
+
+STEPS = np.arange(40)
+DAYS = np.datetime_as_string(np.datetime64("2026-01-01") + STEPS).tolist()
+TABLE = {
+    "columns": [
+        {"name": "y", "numbers": {"values": 5 + np.sin(STEPS)}},
+        {"name": "x", "numbers": {"values": np.cos(STEPS)}},
+        {"name": "kind", "texts": {"values": ["a", "b"] * 20}},
+        {"name": "id", "integers": {"values": [7] * 40}},
+        {"name": "t", "times": {"values": DAYS}},
+    ]
+}
+MATRIX = {"width": 3, "values": range(6)}
+DATA = {"data": {"table": TABLE}}
+REGRESSION = {**DATA, "options": {"target": "y", "features": ["x", "kind"]}}
+SERIES = {"target": "y", "time": "t", "series": ["id"], "horizon": 2}
+NETWORK = {"window": 3, "hidden": [2], "epochs": 3, "validation": 8, "optimizer": {"sgd": {}}}
+EXPLICIT = {**DATA, "options": {**SERIES, "network": NETWORK}}
+AUTOMATIC = {**DATA, "options": {**SERIES, "covariates": ["x"], "time_budget": 0.3}}
+
+
+def examples(stub):
+    def publish(method, name, request):
+        return list(getattr(stub, method)(METHODS[method].request(name=name, **request)))
+
+    run = {"run_id": publish("FitLinear", "line", REGRESSION)[0].event.run_id}
+    publish("FitLinear", "spare", REGRESSION)
+    publish("TrainForecaster", "wave", EXPLICIT)
+    publish("TrainForecaster", "auto", {**DATA, "options": SERIES})
+    descent = {"optimizer": {"adam": {}}, "epochs": 3, "batch_size": 8}
+    return {
+        "SolveNormalEquation": [REGRESSION],
+        "FitLinear": [{**REGRESSION, "descent": {"l1": 1}}, {**REGRESSION, "descent": descent}],
+        "TrainForecaster": [EXPLICIT, AUTOMATIC],
+        "FindLearningRate": [EXPLICIT],
+        "Backtest": [{**EXPLICIT, "folds": 2}, {**AUTOMATIC, "folds": 1}],
+        "Predict": [
+            *(
+                {"model": model, "table": TABLE, "levels": [80]}
+                for model in ("line", "wave", "auto")
+            ),
+            *({"model": model, "windows": MATRIX} for model in ("wave", "auto")),
+            {"model": "auto", "series": {"columns": [{"name": "id", "integers": {"values": [7]}}]}},
+        ],
+        "UploadDataset": [
+            {"batch": TABLE, "last": True},
+            {"batch": {"matrix": MATRIX}, "last": True},
+        ],
+        "DeleteDataset": [{}],
+        **{method: [run] for method in ("WatchRun", "GetRun", "CancelRun")},
+        "ListRuns": [{}],
+        "GetModel": [{"model": "line"}, {"model": "auto", "history": True}],
+        "ListModels": [{}],
+        "DeleteModel": [{"model": "spare@1"}],
+        "SetAlias": [{"model": "line", "alias": "live"}],
+    }
+
+
+@pytest.fixture(scope="module")
+def target(tmp_path_factory):
+    if not shutil.which("prlimit"):
+        pytest.skip("needs prlimit for the memory cap")
+    # Few epochs and folds keep legitimate requests short; the limits on size are the defaults.
+    options = {"prefix": ["prlimit", f"--data={6 * 2**30}"], "max_epochs": 1000, "max_folds": 5}
+    with Server(tmp_path_factory.mktemp("fuzzed") / "data", workers=1, **options) as server:
+        stub = server.stub()
+        yield server, stub, examples(stub)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_any_request_gets_a_proper_answer(target, name, size):
+    (server, stub, good), method, statuses = target, METHODS[name], Counter()
+    is_training = method.streams_responses and name != "WatchRun"
+
+    @settings(max_examples=size(15, 300) * (1 if is_training else 10), phases=[Phase.generate])
+    @given(variations([method.request(**fields) for fields in good[name]]))
+    def ask(request):
+        status, details = "OK", ""
+        try:
+            reply = getattr(stub, name)(
+                iter([request]) if method.streams_requests else request, 120
+            )
+            if method.streams_responses:
+                list(reply)
+        except grpc.RpcError as error:
+            status, details = error.code().name, error.details()
+        statuses[status] += 1
+        assert status in ANSWERS, f"{details}\n{server.log_path.read_text()[-1500:]}"
+
+    ask()
+    assert server.is_healthy()
+    print(name, dict(statuses))
