@@ -10,7 +10,7 @@ from fitcast.table import Floats
 from fitcast_server.limits import Limits
 from fitcast_server.regression.coordinates import Coordinates, standardised, unscaled, whitened
 from fitcast_server.regression.design import Tally
-from fitcast_server.regression.options import Descent, Weights
+from fitcast_server.regression.options import LARGEST, Descent, Weights
 from fitcast_server.regression.passes import Source
 from fitcast_server.regression.prediction import listed
 from fitcast_server.regression.solver import Solution
@@ -105,7 +105,7 @@ class Course:
         if design.options.l1:
             strength = design.options.l1 / self.solution.tally.weight / coordinates.unit
             with np.errstate(over="ignore"):
-                slopes = (strength / coordinates.basis.diagonal()).clip(max=1e150)
+                slopes = (strength / coordinates.basis.diagonal()).clip(max=LARGEST)
             slopes[: design.first_term] = 0
             if isinstance(optimizer, SGD):
                 # Momentum lengthens a steady step, and the shrinking must keep up with it.

@@ -15,9 +15,9 @@ def solve_exactly(
 ) -> Training[LinearModel]:
     from fitcast_server.regression import passes, report, solver
 
-    source = passes.Source(batches, spread)
-    solution = yield from solver.solve(source, options, limits)
-    return (yield from report.report(source, solution, solution.optimum))
+    with passes.opened(batches, spread) as source:
+        solution = yield from solver.solve(source, options, limits)
+        return (yield from report.report(source, solution, solution.optimum))
 
 
 def fit_by_descent(
@@ -25,7 +25,7 @@ def fit_by_descent(
 ) -> Training[LinearModel]:
     from fitcast_server.regression import descent, passes, report, solver
 
-    source = passes.Source(batches, spread)
-    solution = yield from solver.solve(source, options, limits)
-    fit, shortfall = yield from descent.descend(source, solution, settings, limits)
-    return (yield from report.report(source, solution, fit, shortfall))
+    with passes.opened(batches, spread) as source:
+        solution = yield from solver.solve(source, options, limits)
+        fit, shortfall = yield from descent.descend(source, solution, settings, limits)
+        return (yield from report.report(source, solution, fit, shortfall))

@@ -7,6 +7,9 @@ from msgspec import Struct
 from fitcast.table import Floats
 from fitcast_server.training.optimizers import Optimizer
 
+LARGEST = 1e150
+"""The largest size of a column or a penalty: its square is still a float."""
+
 
 class Options(Struct, frozen=True, kw_only=True):
     """What to fit: minimise `sum(weight * residual^2) + l2 * |b|^2 + l1 * |b|_1`.

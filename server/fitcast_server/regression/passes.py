@@ -6,8 +6,9 @@ The parts depend on the data alone and come back in order, so no result depends 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from threadpoolctl import ThreadpoolController
 
@@ -38,11 +39,10 @@ class Part:
 class Source:
     """The training data, and where to work on it."""
 
-    def __init__(self, batches: Batches, spread: Spread | None) -> None:
+    def __init__(self, batches: Batches, spread: Spread) -> None:
         self.batches = batches
         self.first = batches[0]
-        # Inline data would travel whole with each of its parts.
-        self._spread = spread if len(batches) > 1 else None
+        self._spread = spread
 
     def scan(self, work: Callable[[Part], Outcome], part_rows: int) -> Iterator[Outcome]:
         """The outcome of `work` on each part of about `part_rows` rows, in order."""
@@ -54,16 +54,25 @@ class Source:
             for first in range(0, len(self.batches), group)
             for share in range(shares)
         ]
-        if len(parts) == 1:
-            return map(work, parts)
-        return (self._spread or _on_threads)(work, parts)
+        return map(work, parts) if len(parts) == 1 else self._spread(work, parts)
 
 
-def _on_threads(work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
-    """Take over the threads of BLAS, which shares out tall, narrow products poorly."""
+@contextmanager
+def opened(batches: Batches, spread: Spread | None) -> Iterator[Source]:
+    """A source that takes over the threads of BLAS, which shares out narrow products poorly."""
     blas = _blas()
     threads = min(max((pool["num_threads"] for pool in blas.info()), default=1), _MOST_THREADS)
-    with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    # Inline data is one batch, which would travel whole with each of its parts.
+    if spread is None or len(batches) == 1:
+        spread = partial(_on_threads, threads)
+    with blas.limit(limits=1):
+        yield Source(batches, spread)
+
+
+def _on_threads(
+    threads: int, work: Callable[[Part], Outcome], parts: Iterable[Part]
+) -> Iterator[Outcome]:
+    with ThreadPoolExecutor(threads) as pool:
         # Executor.map would run ahead, and hold every outcome at once.
         pending: deque[Future[Outcome]] = deque()
         for part in parts:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitcast.notes import Note
-from fitcast_server.regression.factor import norms, too_large
+from fitcast_server.regression.factor import norms, out_of_range
 from fitcast_server.regression.inference import infer
 from fitcast_server.regression.model import Inference, LinearModel
 from fitcast_server.regression.passes import Source
@@ -22,7 +22,7 @@ def report(
     notes = [*solution.notes, *_notes(solution), *filter(None, [shortfall])]
     mse = fit.residual / tally.weight * fit.residual
     if not np.isfinite(mse):
-        raise too_large(options.target)
+        raise out_of_range(options.target, large=True)
     r2 = _r2(fit.residual, float(norms(solution.triangle[design.first_term :, -1])))
 
     inference: Inference | str
@@ -64,7 +64,14 @@ def _r2(residual: float, variation: float) -> float:
 
 def _condition(solution: Solution) -> float:
     factor = solution.independent[:-1, :-1]
-    return float(np.linalg.cond(factor / norms(factor))) if solution.rank else 1.0
+    if not solution.rank:
+        return 1.0
+    factor = factor / norms(factor)
+    # Eigenvalues cost less than singular values, but their ratio loses twice the digits.
+    squares = np.linalg.eigvalsh(factor.T @ factor)
+    if squares[0] > 1e-6 * squares[-1]:
+        return float(np.sqrt(squares[-1] / squares[0]))
+    return float(np.linalg.cond(factor))
 
 
 def _notes(solution: Solution) -> Iterator[Note]:

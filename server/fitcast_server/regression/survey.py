@@ -77,8 +77,6 @@ def _feature_names(table: Table, options: Options) -> tuple[str, ...]:
     ((name, count),) = Counter(names).most_common(1)
     if count > 1:
         raise InvalidInput(f"features names {quote(name)} {count} times; name it once")
-    if strays := sorted(set(options.categorical) - set(names)):
-        raise InvalidInput(f"categorical names {quote(strays[0])}, which is not among the features")
     return names
 
 

@@ -13,7 +13,7 @@ from fitcast.v1.training_pb2 import Layer
 from fitcast_server.limits import Limits
 from fitcast_server.regression import jobs, prediction
 from fitcast_server.regression.model import LinearModel
-from fitcast_server.regression.options import Descent, Options, Weights
+from fitcast_server.regression.options import LARGEST, Descent, Options, Weights
 from fitcast_server.regression.summary import summarise
 from fitcast_server.rpc.options import (
     choice,
@@ -25,6 +25,7 @@ from fitcast_server.rpc.options import (
     read_level,
     read_levels,
     read_optimizer,
+    read_rows,
 )
 from fitcast_server.tables.batches import Batches, Spread
 from fitcast_server.training.epoch import Training
@@ -40,7 +41,7 @@ def solve_job(request: train_pb2.SolveNormalEquationRequest, limits: Limits) -> 
 
 
 def descent_job(request: train_pb2.FitLinearRequest, limits: Limits) -> Job:
-    options = _read_options(request.options, not_negative(request.descent, "l1"), limits)
+    options = _read_options(request.options, _read_penalty(request.descent, "l1"), limits)
     settings = _read_descent(request.descent, options, limits)
     return partial(jobs.fit_by_descent, options, settings, limits)
 
@@ -76,7 +77,7 @@ def predict(
     for field in _FORECASTER_FIELDS:
         if request.HasField(field):
             raise InvalidInput(f"{field} is for forecasters; send a regression its rows in table")
-    table = wire.read_table(request.table)
+    table = read_rows(request.table, limits)
     if not len(table):
         raise InvalidInput("table is empty; send at least one row to predict")
     levels = read_levels(request.levels, limits) if request.levels else []
@@ -113,12 +114,19 @@ def _read_options(message: pb.RegressionOptions, l1: float, limits: Limits) -> O
         categorical=tuple(message.categorical),
         weight=message.sample_weight,
         intercept=optional(message, "fit_intercept", True),
-        l2=not_negative(message, "l2"),
+        l2=_read_penalty(message, "l2"),
         l1=l1,
         missing=choice(message, "missing", "error"),
         covariance=choice(message, "covariance", "classical"),
         level=read_level(optional(message, "level", 95.0)),
     )
+
+
+def _read_penalty(message: pb.RegressionOptions | pb.DescentOptions, field: str) -> float:
+    penalty = not_negative(message, field)
+    if penalty > LARGEST:
+        raise InvalidInput(f"{field} must be at most {LARGEST:g}, not {penalty:g}")
+    return penalty
 
 
 def _read_descent(message: pb.DescentOptions, options: Options, limits: Limits) -> Descent:
@@ -140,8 +148,8 @@ def _read_weights(message: Layer, options: Options) -> Weights:
     if len(message.bias) > 1:
         raise InvalidInput(f"init has {len(message.bias)} intercepts; give one")
     weights = Weights(np.array(message.kernel, np.float64), sum(message.bias, 0.0))
-    if not np.isfinite([*weights.coefficients, weights.intercept]).all():
-        raise InvalidInput("init must hold finite numbers")
+    if not (np.abs([*weights.coefficients, weights.intercept]) <= LARGEST).all():
+        raise InvalidInput(f"init must hold finite numbers, none larger than {LARGEST:g}")
     if weights.intercept and not options.intercept:
         raise InvalidInput("init has an intercept, but fit_intercept is false; make it 0")
     return weights
