@@ -1,0 +1,59 @@
+# Every target sets up what it needs. `make PYTHON=python3.12 test` chooses the interpreter.
+PYTHON ?= python3
+export PYTHON
+
+BIN := .venv/bin
+READY := .venv/.ready
+PROTOC := .tools/protoc
+
+.PHONY: help setup demo test lint bench accuracy soak packaging stubs drift constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' Makefile
+
+setup: $(READY) ## Install fitcast and its development tools in .venv
+
+demo: $(READY) ## Fit a regression and train a forecaster on a private server
+	@$(BIN)/python examples/demo.py
+
+test: $(READY) ## Run the tests; ARGS="tests/store -x" goes to pytest
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY) .venv-mlserver/.ready ## Time fitcast beside its peers; ARGS names suites
+	$(BIN)/python -m benchmarks $(ARGS)
+
+accuracy: $(READY) ## Score the default forecaster on public competitions
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+soak: $(READY) ## Run the long forms of the load and failure tests
+	$(BIN)/python -m pytest tests/soak --soak -s $(ARGS)
+
+packaging: $(READY) ## Install fitcast as users do, in scratch environments, and try it there
+	$(BIN)/python -m pytest tests/packaging -m packaging $(ARGS)
+
+stubs: $(PROTOC)/.ready ## Regenerate the Python stubs and docs/rpc.md from protos/
+	scripts/generate-stubs $(PROTOC)/bin/python
+
+drift: $(PROTOC)/.ready ## Fail if `make stubs` would change anything
+	scripts/check-drift $(PROTOC)/bin/python
+
+constraints: $(READY) ## Pin the versions that are in .venv now
+	scripts/pin-versions $(BIN)/python
+
+$(READY): pyproject.toml constraints.txt
+	@scripts/make-env $(@D) --constraint constraints.txt --editable '.[dev]'
+
+# Stubs refuse a protobuf older than their generator's, so the generator stays old, and apart.
+$(PROTOC)/.ready: Makefile
+	@scripts/make-env $(@D) grpcio-tools==1.66.2
+
+# A peer in the benchmarks, whose dependencies clash with fitcast's. It needs Python 3.11 or 3.12.
+.venv-mlserver/.ready: constraints.txt
+	@scripts/make-env $(@D) mlserver==1.7.1 mlserver-sklearn==1.7.1 \
+		$$(grep '^scikit-learn==' constraints.txt)
