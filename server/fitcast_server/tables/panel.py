@@ -1,5 +1,7 @@
 """Regular series of any lengths, laid end to end."""
 
+from typing import Any
+
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from fitcast.table import Floats, Ints
 class Panel(Struct, frozen=True, eq=False):
     """Series on a common step, each at least one point long.
 
-    values: (points,), NaN where unknown, and otherwise finite.
+    values: (points,), NaN where unknown, and otherwise finite. Each series' first is known.
     bounds: (series + 1,); series `i` is `values[bounds[i]:bounds[i + 1]]`.
     starts: (series,), the calendar step of each series' first point. Equal steps are the same
         moment in every series, so a step modulo a season is its phase.
@@ -33,7 +35,38 @@ class Panel(Struct, frozen=True, eq=False):
         """Keep points `first[i]` up to `stop[i]`, counted within it, of each chosen series."""
         lengths = stop - first
         bounds = np.concatenate([[0], np.cumsum(lengths)])
-        shifts = self.bounds[:-1][series] + first - bounds[:-1]
-        points = np.arange(bounds[-1]) + np.repeat(shifts, lengths)
+        points = ranges(self.bounds[:-1][series] + first, lengths)
         starts = self.starts[series] + first
         return Panel(self.values[points], bounds, starts, self.covariates[points])
+
+    def per_point(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Repeat a value a series, once for each of its points."""
+        return np.repeat(values, self.lengths, axis=0)
+
+    def per_series(self, reduction: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """Reduce a value a point to one a series."""
+        return reduction.reduceat(values, self.bounds[:-1])
+
+    def tail(self, length: int) -> "Panel":
+        """Keep each series' last `length` points, and more if the first would be unknown."""
+        lengths = self.lengths
+        if lengths.max() <= length:
+            return self
+        first = self.bounds[:-1] + np.maximum(lengths - length, 0)
+        if np.isnan(self.values[first]).any():
+            first = latest(~np.isnan(self.values))[first]
+        return self.cut(first - self.bounds[:-1], lengths)
+
+
+def latest(chosen: NDArray[np.bool_]) -> Ints:
+    """For each position, that of the last chosen one at or before it; 0 if there is none."""
+    positions = np.arange(len(chosen))
+    positions *= chosen
+    return np.maximum.accumulate(positions, out=positions)
+
+
+def ranges(first: Ints, lengths: Ints) -> Ints:
+    """`range(first[i], first[i] + lengths[i])` for each `i`, end to end."""
+    joined = np.repeat(first - np.cumsum(lengths) + lengths, lengths)
+    joined += np.arange(len(joined))
+    return joined

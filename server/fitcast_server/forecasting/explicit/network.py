@@ -1,0 +1,166 @@
+"""A trained explicit network."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from fitcast.errors import InvalidInput
+from fitcast.notes import Note
+from fitcast.table import Floats, Ints
+from fitcast_server.forecasting.dense import forward, unflatten, weight_count
+from fitcast_server.forecasting.engine import Outlook
+from fitcast_server.tables.panel import Panel, latest
+
+_CELLS_PER_BATCH = 2**20
+
+
+class Scaler(Struct, frozen=True, eq=False):
+    """Means and standard deviations: of each series, or of each covariate."""
+
+    means: Floats
+    deviations: Floats
+
+    @classmethod
+    def of_series(cls, panel: Panel, lengths: Ints) -> "Scaler":
+        """Fit to the first `lengths` points of each series."""
+        if (lengths < panel.lengths).any():
+            panel = panel.cut(np.zeros_like(lengths), lengths)
+        # Measured from a point of the series, a constant has no deviation at all.
+        firsts = panel.values[panel.bounds[:-1]]
+        moves = panel.values - panel.per_point(firsts)
+        unknown = np.isnan(moves)
+        counts = lengths - panel.per_series(np.add, unknown)
+        moves[unknown] = 0
+        means = panel.per_series(np.add, moves) / counts
+        moves -= panel.per_point(means)
+        moves[unknown] = 0
+        return cls(firsts + means, np.sqrt(panel.per_series(np.add, moves * moves) / counts))
+
+    @property
+    def units(self) -> Floats:
+        """The deviations, with a stand-in for those that are zero."""
+        sizes = np.where(self.means == 0, 1, np.abs(self.means))
+        return np.where(self.deviations > 0, self.deviations, sizes)
+
+    def take(self, rows: Ints) -> "Scaler":
+        return Scaler(self.means[rows], self.deviations[rows])
+
+    def apply(self, values: NDArray[np.floating]) -> Floats:
+        """Standardise along the last axis."""
+        return (values - self.means) / self.units
+
+
+class Network(Struct, frozen=True, eq=False, tag="network"):
+    """Maps a window, and then each future step's covariates, to the horizon.
+
+    widths: from the inputs to the outputs. held_out: validation points a series.
+    scaler: of the series that it was trained on. With `scale` off it only sizes intervals.
+    errors: (quantiles, horizon), evenly spaced quantiles of the validation's absolute errors, in
+        each series' units; `error_count` is how many errors the step with fewest had.
+    """
+
+    window: int
+    widths: tuple[int, ...]
+    initial_weights: Floats
+    weights: Floats
+    scale: bool
+    held_out: int
+    scaler: Scaler
+    covariate_scaler: Scaler
+    seasons: tuple[int, ...]
+    method: str
+    errors: Floats
+    error_count: int = 0
+
+    @property
+    def memory(self) -> int:
+        return self.window
+
+    def forecast(
+        self, panel: Panel, future: NDArray[np.float32], scaler: Scaler | None = None
+    ) -> Outlook:
+        """Without a `scaler`, each series is scaled as training would have scaled it."""
+        if scaler is None:
+            needed = self.window + self.widths[-1]
+            scaler = Scaler.of_series(panel, training_lengths(panel, needed, self.held_out))
+        point = self.predict(panel, panel.bounds[1:], scaler, future)
+        notes: tuple[Note, ...] = ()
+        if short := np.count_nonzero(panel.lengths < self.window):
+            padded = f"{short:,} series shorter than the window of {self.window} points"
+            notes = (Note("short_series", f"{padded} were padded with their first value."),)
+        return Outlook(point, scaler.units[:, None], notes)
+
+    def predict(
+        self, panel: Panel, origins: Ints, scaler: Scaler, future: NDArray[np.float32] | None = None
+    ) -> Floats:
+        """(origins, horizon), from the windows that end before `origins` in `panel.values`.
+
+        Without `future`, the covariates are the panel's own from each origin on.
+        """
+        values, layers = carried_forward(panel.values), unflatten(self.weights, self.widths)
+        point = np.empty((len(origins), self.widths[-1]))
+        size = max(1, _CELLS_PER_BATCH // max(self.widths))
+        for first in range(0, len(origins), size):
+            rows = slice(first, first + size)
+            ends = origins[rows, None]
+            series = np.searchsorted(panel.bounds, ends) - 1
+            windows = values[np.maximum(ends + np.arange(-self.window, 0), panel.bounds[series])]
+            ahead = ends + np.arange(self.widths[-1])
+            known = panel.covariates[ahead] if future is None else future[rows]
+            extras = self.covariate_scaler.apply(known).reshape(len(ends), -1)
+            if not self.scale:
+                point[rows] = forward(layers, np.hstack([windows, extras]))
+                continue
+            own = scaler.take(series)
+            outputs = forward(layers, np.hstack([own.apply(windows), extras]))
+            constant = (own.deviations == 0) & (windows == own.means).all(axis=1, keepdims=True)
+            point[rows] = own.means + np.where(constant, 0, outputs) * own.units
+        return point
+
+    def bounds(self, outlook: Outlook, levels: Sequence[float]) -> Floats:
+        """Split conformal intervals: each step's margin is a quantile of its validation errors."""
+        margins = np.array([self._margins(level) * outlook.spread for level in levels])
+        return np.stack([outlook.point - margins, outlook.point + margins], axis=1)
+
+    def supports(self, level: float) -> bool:
+        return self.error_count >= _errors_needed(level)
+
+    def describe(self) -> list[str]:
+        lines = [f"Network: {'-'.join(map(str, self.widths))}, {self.method}"]
+        for number, pair in enumerate(pairwise(self.widths), 1):
+            kind = "linear" if number == len(self.widths) - 1 else "ReLU"
+            lines.append(f"  Layer {number}: {pair[1]:,} {kind}, {weight_count(pair):,} weights")
+        return [*lines, f"  Total: {len(self.weights):,} weights"]
+
+    def _margins(self, level: float) -> Floats:
+        if not self.supports(level):
+            needed = _errors_needed(level)
+            raise InvalidInput(
+                f"a network's {level:g}% interval needs {needed:,} validation forecasts, and this "
+                f"one had {self.error_count:,}; train it with validation="
+                f"{needed + self.widths[-1] - 1} or more"
+            )
+        rank = min(math.ceil((self.error_count + 1) * level / 100), self.error_count)
+        share = (rank - 1) / max(self.error_count - 1, 1)
+        margins: Floats = self.errors[math.ceil(share * (len(self.errors) - 1) - 1e-9)]
+        return margins
+
+
+def training_lengths(panel: Panel, needed: int, held_out: int) -> Ints:
+    """Each series' points before validation. One left with under `needed` is not validated."""
+    kept = panel.lengths - held_out
+    return np.where(kept >= needed, kept, panel.lengths)
+
+
+def carried_forward(values: Floats) -> Floats:
+    """Fill each gap from the past alone, so that no window learns of a later point."""
+    unknown = np.isnan(values)
+    return values[latest(~unknown)] if unknown.any() else values
+
+
+def _errors_needed(level: float) -> int:
+    return max(1, math.ceil(level / (100 - level) - 1e-9))

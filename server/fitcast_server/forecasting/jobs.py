@@ -1,0 +1,72 @@
+"""Training a forecaster and sweeping its learning rate, from data to result."""
+
+from typing import cast
+
+import numpy as np
+from msgspec.structs import replace
+
+from fitcast.table import Floats
+from fitcast_server.forecasting.auto.blend import Blend
+from fitcast_server.forecasting.engine import Validation
+from fitcast_server.forecasting.explicit.network import Network
+from fitcast_server.forecasting.fitting import read_series, train_engine
+from fitcast_server.forecasting.model import Forecaster, HeldOut, look_ahead, recent_length
+from fitcast_server.forecasting.reports import Sweep
+from fitcast_server.forecasting.spec import NetworkSpec, Spec
+from fitcast_server.limits import Limits
+from fitcast_server.tables.batches import Batches, Spread
+from fitcast_server.tables.future import read_future
+from fitcast_server.training.epoch import Training
+
+_MOST_VALIDATION_POINTS = 1_000_000
+_MOST_POINTS_FOR_PLOTS = 1_000_000
+
+
+def train_forecaster(
+    spec: Spec, limits: Limits, batches: Batches, spread: Spread | None
+) -> Training[Forecaster]:
+    history, task, notes = read_series(batches, spec, limits)
+    yield ()
+    trained = yield from train_engine(history.panel, task, spec.network, limits)
+    yield ()
+    engine, count = cast(Blend | Network, trained.engine), len(history.panel)
+    shown = min(recent_length(task.horizon, engine.seasons), _MOST_POINTS_FOR_PLOTS // count)
+    outlook = None
+    if not history.layout.roles.covariates:
+        future = read_future(None, history, task.horizon)
+        outlook = look_ahead(engine, history.panel, future, np.arange(count))
+    # Once the forecast is made, the engine never reads these series again.
+    kept = max(shown, 1 if outlook else engine.memory)
+    return Forecaster(
+        engine=engine,
+        history=replace(history, panel=history.panel.tail(kept)),
+        horizon=task.horizon,
+        clips=spec.clips,
+        outlook=outlook,
+        validation=_held_out(trained.validation) if trained.validation else None,
+        notes=(*notes, *trained.notes, *(outlook.notes if outlook else ())),
+    )
+
+
+def find_learning_rate(
+    spec: Spec,
+    network: NetworkSpec,
+    rates: Floats,
+    limits: Limits,
+    batches: Batches,
+    spread: Spread | None,
+) -> Training[Sweep]:
+    # These import TensorFlow, which the serving process must not.
+    from fitcast_server.forecasting.explicit.sweep import sweep
+    from fitcast_server.forecasting.explicit.train import Trainer
+
+    history, task, notes = read_series(batches, spec, limits)
+    trainer = Trainer(history.panel, task, replace(network, patience=0), limits)
+    return (yield from sweep(trainer, rates, notes))
+
+
+def _held_out(validation: Validation) -> HeldOut:
+    predicted, actual = validation.predicted, validation.actual
+    mae, naive_mae = (np.nanmean(np.abs(each - actual)) for each in (predicted, validation.naive))
+    rows = slice(None if actual.size <= _MOST_VALIDATION_POINTS else 0)
+    return HeldOut(float(mae), float(naive_mae), predicted[rows], actual[rows])

@@ -1,0 +1,116 @@
+"""`Predict`, for a forecaster."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitcast.errors import InvalidInput
+from fitcast.notes import Note
+from fitcast.table import Floats, Table, unused_name
+from fitcast.v1.predict_pb2 import PredictRequest, PredictResponse
+from fitcast.wire import read_matrix, write_array, write_column, write_table
+from fitcast_server.forecasting.explicit.network import Network
+from fitcast_server.forecasting.model import Forecast, Forecaster, recent_length
+from fitcast_server.limits import Limits
+from fitcast_server.rpc.options import choice, note_messages, read_levels, read_rows
+from fitcast_server.tables.future import read_future
+from fitcast_server.tables.history import History, read_history, read_windows
+
+_MOST_RECENT_SERIES = 100
+
+
+def predict(
+    model: Forecaster, request: PredictRequest, response: PredictResponse, limits: Limits
+) -> None:
+    levels = read_levels(request.levels, limits)
+    sources = [field for field in ("table", "windows", "series") if request.HasField(field)]  # type: ignore[arg-type]
+    if len(sources) > 1:
+        raise InvalidInput(f"set only one of {' and '.join(sources)}")
+    if request.recent_series > _MOST_RECENT_SERIES:
+        raise InvalidInput(f"recent_series must be at most {_MOST_RECENT_SERIES}")
+    table = read_rows(request.table, limits) if request.HasField("table") else None
+    if request.HasField("windows"):
+        windows = read_matrix(request.windows, "windows")
+    elif table is not None and not table.columns and not table.matrix_names and len(table):
+        windows = table.matrix
+    else:
+        _continue_series(model, table, levels, request, response, limits)
+        return
+    _check_size(model, len(windows), request, limits)
+    _write(response, *_from_windows(model, windows, levels, limits), levels, request.packed)
+
+
+def _continue_series(
+    model: Forecaster,
+    table: Table | None,
+    levels: Sequence[float],
+    request: PredictRequest,
+    response: PredictResponse,
+    limits: Limits,
+) -> None:
+    lenient = choice(request, "unseen", "error") == "baseline"
+    history, stored = model.history, None
+    notes: tuple[Note, ...] = ()
+    if table is not None:
+        history, notes = read_history(table, history.layout, limits, unseen_as_baseline=lenient)
+    elif request.HasField("series"):
+        stored = model.find(read_rows(request.series, limits))
+        history = history.take(stored)
+    else:
+        stored = np.arange(len(history.panel))
+    _check_size(model, len(history.panel), request, limits)
+    known = read_rows(request.future, limits) if request.HasField("future") else None
+    if known is not None and not history.layout.roles.covariates:
+        notes += (Note("future_ignored", "The model has no covariates, so future was not read."),)
+    future = read_future(known, history, model.horizon, unseen_as_baseline=lenient)
+    _write(response, model.forecast(history, future, levels, stored), notes, levels, request.packed)
+    _write_places(model, history, request, response)
+
+
+def _from_windows(
+    model: Forecaster, windows: Floats, levels: Sequence[float], limits: Limits
+) -> tuple[Forecast, tuple[Note, ...]]:
+    if isinstance(model.engine, Network) and windows.shape[1] < model.engine.window:
+        raise InvalidInput(
+            f"windows have {windows.shape[1]} points each, but the network needs "
+            f"{model.engine.window}"
+        )
+    history, notes = read_windows(windows, model.history.layout, limits)
+    return model.forecast_windows(history, levels), notes
+
+
+def _check_size(model: Forecaster, series: int, request: PredictRequest, limits: Limits) -> None:
+    """A number is copied several times on its way out, and far more if it is not packed."""
+    numbers = (2 + 2 * len(request.levels)) * (32 if request.packed else 128)
+    size = series * model.horizon * (numbers + 16 * model.history.layout.width)
+    limits.check("max_memory_bytes", size, "bytes to forecast so many series, steps and levels")
+
+
+def _write(
+    response: PredictResponse,
+    forecast: Forecast,
+    notes: tuple[Note, ...],
+    levels: Sequence[float],
+    packed: bool,
+) -> None:
+    response.horizon = forecast.point.shape[1]
+    write_array(response.values, forecast.point, packed=packed)
+    for level, (low, high) in zip(levels, forecast.bounds, strict=True):
+        interval = response.intervals.add(level=level)
+        write_array(interval.low, low, packed=packed)
+        write_array(interval.high, high, packed=packed)
+    response.notes.extend(note_messages(notes + forecast.notes))
+
+
+def _write_places(
+    model: Forecaster, history: History, request: PredictRequest, response: PredictResponse
+) -> None:
+    packed, roles = request.packed, history.layout.roles
+    time = roles.time or unused_name("step", roles.series)
+    write_table(response.series, Table(history.keys.columns), packed=packed)
+    write_column(response.times, time, history.times_ahead(model.horizon), packed=packed)
+    length = recent_length(model.horizon, model.engine.seasons)
+    for series in range(min(request.recent_series, len(history.panel))):
+        (times, values), recent = history.recent(series, length), response.recent.add()
+        write_column(recent.times, time, times, packed=packed)
+        write_array(recent.values, values, packed=packed)

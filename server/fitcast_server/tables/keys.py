@@ -1,0 +1,55 @@
+"""Key columns: which series each row belongs to."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from fitcast.errors import quote
+from fitcast.table import Column, Ints, Table
+from fitcast_server.tables.cells import show
+
+
+class Keys(Struct, frozen=True, eq=False, dict=True):
+    """The key columns, a row a series. With no columns there is one series."""
+
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(Table(self.columns)) if self.columns else 1
+
+    def take(self, series: Ints) -> "Keys":
+        return Keys(Table(self.columns).take(series).columns)
+
+    def name(self, series: int) -> str:
+        """How a message refers to a series."""
+        pairs = (f"{quote(key)} = {show(column, series)}" for key, column in self.columns.items())
+        return f"series {', '.join(pairs)}"[:400] if self.columns else "the series"
+
+    def find(self, others: "Keys") -> Ints:
+        """The position here of each of `others`, or -1."""
+        return np.array([self._positions.get(key, -1) for key in others._positions], np.int64)
+
+    @cached_property
+    def _positions(self) -> dict[tuple[object, ...], int]:
+        cells = [column.cells().tolist() for column in self.columns.values()]
+        keys = zip(*cells, strict=True) if cells else [()]
+        return {key: position for position, key in enumerate(keys)}
+
+
+def group(table: Table, names: tuple[str, ...]) -> tuple[Keys, Ints]:
+    """The distinct keys in order of first appearance, and each row's position among them."""
+    columns = {name: table.column(name) for name in names}
+    if not columns:
+        return Keys({}), np.zeros(len(table), np.int64)
+    import pandas as pd
+
+    first, *others = columns.values()
+    series = pd.factorize(first.values, use_na_sentinel=False)[0]
+    for column in others:
+        codes, distinct = pd.factorize(column.values, use_na_sentinel=False)
+        codes += series * len(distinct)
+        series = pd.factorize(codes)[0]
+    examples = np.empty(series.max() + 1, np.int64)
+    examples[series] = np.arange(len(series))
+    return Keys(columns).take(examples), series
