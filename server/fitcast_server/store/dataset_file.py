@@ -7,6 +7,7 @@ from typing import Any, Self, overload
 from fitcast.errors import NotFound
 from fitcast.table import Table
 from fitcast_server.store import codec
+from fitcast_server.store.location import explained
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,14 @@ class DatasetFile(Sequence[Table]):
     def __getitem__(self, index: int | slice) -> Table | Self:
         if isinstance(index, slice):
             return replace(self, spans=self.spans[index])
-        try:
-            encoded = self.files.cat_file(self.path, *self.spans[index])
-        except FileNotFoundError:
-            raise NotFound(
-                "the dataset's file is not there; upload it again, and give every replica and "
-                "Ray node the same --datasets location"
-            ) from None
+        start, end = self.spans[index]
+        with explained():
+            try:
+                encoded = self.files.cat_file(self.path, start=start, end=end)
+            except FileNotFoundError:
+                raise NotFound(
+                    "the dataset's file is not there; upload it again, and give every replica and "
+                    "Ray node the same --datasets location"
+                ) from None
         batch: Table = codec.decode(encoded, Table)
         return batch

@@ -1,6 +1,5 @@
 """The life of a dataset: "uploading", then "ready", then "deleted" until no run needs its file."""
 
-import errno
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -8,16 +7,16 @@ from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import IO, Any
 
-from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 from sqlalchemy import Connection, case, delete, insert, select, update
 
-from fitcast.errors import FitcastError, NotFound, StorageFull, Unavailable, quote
+from fitcast.errors import FitcastError, NotFound, Unavailable, quote
 from fitcast.table import Table
 from fitcast_server.limits import Limits
 from fitcast_server.store import codec
 from fitcast_server.store.database import Database, check_room, new_id
 from fitcast_server.store.dataset_file import DatasetFile
+from fitcast_server.store.location import explained, open_location
 from fitcast_server.store.schema import ACTIVE, datasets, runs
 
 # An upload counts against the disk limit, for other uploads to see, in steps of this many bytes.
@@ -29,10 +28,8 @@ _in_use = select(runs.c.dataset_id).where(runs.c.state.in_(ACTIVE), runs.c.datas
 class Datasets:
     def __init__(self, database: Database, location: str, limits: Limits) -> None:
         self._database, self._limits = database, limits
-        self._files, self._root = url_to_fs(location)
+        self._files, self._root = open_location(location)
         self._is_local = isinstance(self._files, LocalFileSystem)
-        if self._is_local:
-            self._files.makedirs(self._root, exist_ok=True)
 
     @contextmanager
     def reserve(self) -> Iterator[str]:
@@ -52,7 +49,7 @@ class Datasets:
     def write(self, dataset_id: str, batches: Iterable[Table]) -> list[int]:
         """Returns the offset at which each batch ends."""
         ends, size, accounted = [], 0, 0
-        with _explained(), self._files.open(self._path(dataset_id), "wb") as file:
+        with explained(), self._files.open(self._path(dataset_id), "wb") as file:
             for batch in batches:
                 size += _write_batch(file, batch)
                 ends.append(size)
@@ -65,7 +62,7 @@ class Datasets:
         self, dataset_id: str, ends: list[int], fingerprint: str, *, single_use: bool
     ) -> None:
         if self._is_local and not single_use:
-            with _explained(), self._files.open(self._path(dataset_id), "ab") as file:
+            with explained(), self._files.open(self._path(dataset_id), "ab") as file:
                 os.fsync(file.fileno())
         facts = {"batch_ends": ends, "fingerprint": fingerprint, "single_use": single_use}
         self._account(dataset_id, size=ends[-1], state="ready", **facts)
@@ -118,7 +115,7 @@ class Datasets:
             self._remove(dataset_id)
 
     def _remove(self, dataset_id: str) -> None:
-        with _explained(), suppress(FileNotFoundError):
+        with explained(), suppress(FileNotFoundError):
             self._files.rm_file(self._path(dataset_id))
         with self._database.write() as connection:
             connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
@@ -149,13 +146,3 @@ def _not_found(dataset_id: str) -> NotFound:
     return NotFound(
         f"there is no dataset {quote(dataset_id)}; it may have expired: upload it again"
     )
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise StorageFull("the server's disk is full; free space and upload again") from error
-        raise Unavailable(f"the server cannot use its dataset storage: {error.strerror}") from error
