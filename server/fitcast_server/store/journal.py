@@ -84,7 +84,7 @@ class Journal:
             state=state_after(error),
             ended=time.time(),
             error_reason=error.reason,
-            error_message=str(error),
+            error_message=str(error).replace("\0", "\\0"),  # PostgreSQL's text cannot hold NUL.
         )
         with self._database.write() as connection:
             connection.execute(ending.where(_is_active(run_id)))
