@@ -53,7 +53,8 @@ class Submissions:
             created=time.time(),
         )
         task = Task(run_id, job, batches, _resources(request.run))
-        is_solve = isinstance(request, train_pb2.SolveNormalEquationRequest)
+        # A solve that reserves resources may have to wait for them, so it queues with trainings.
+        is_solve = run.method == "SolveNormalEquation" and task.resources == Resources()
         while not earlier:
             if self._dispatcher.submit(run, task, name, is_solve=is_solve):
                 return run_id
