@@ -1,5 +1,7 @@
 """Turns the past of an origin into what a network reads, free of the series' level and scale."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 
@@ -14,9 +16,10 @@ from fitcast_server.forecasting.auto.masked import (
 )
 from fitcast_server.forecasting.auto.origins import Origins
 
-_HORIZONS = 3
-_LONGEST_WINDOW = 384
-_CYCLES = (7, 4)
+_HORIZONS_SEEN = 2.5
+_SHORTEST_WINDOW, _LONGEST_WINDOW = 12, 384
+_SHORT_CYCLES, _LONG_CYCLES = 7, 4
+_LEAD_IN = 24
 _SPARSE_ZEROS = 1 / 3
 
 
@@ -25,7 +28,7 @@ class Features(Struct, frozen=True, eq=False):
 
     inputs: (rows, inputs). paths: (rows, paths, horizon), shapes that the future might follow,
     for the network to mix. base: (rows, horizon). scale: (rows, 1), 0 if the window is constant.
-    sparse: (rows, 1), whether so much of the window is zero that its median is no use.
+    sparse: (rows, 1), whether so much of the window is zero that its median is of no use.
     """
 
     inputs: Array
@@ -33,6 +36,13 @@ class Features(Struct, frozen=True, eq=False):
     base: Floats
     scale: Floats
     sparse: Array
+
+
+class _Clues(NamedTuple):
+    """Blocks of inputs, each (rows, any), and paths, each (rows, horizon)."""
+
+    inputs: list[Array]
+    paths: list[Array]
 
 
 class Lens(Struct, frozen=True):
@@ -47,11 +57,13 @@ class Lens(Struct, frozen=True):
 
     @property
     def window(self) -> int:
-        return min(max(int(_HORIZONS * self.horizon), 2 * self.season, 12), _LONGEST_WINDOW)
+        wanted = max(int(_HORIZONS_SEEN * self.horizon), 2 * self.season, _SHORTEST_WINDOW)
+        return min(wanted, _LONGEST_WINDOW)
 
     @property
     def memory(self) -> int:
-        return self.window + max((n * season for season, n in self._cycles()), default=0)
+        reach = (season * self._cycles(season) + _LEAD_IN for season in self.seasons)
+        return max([self.window, *reach])
 
     @property
     def cells(self) -> int:
@@ -61,69 +73,76 @@ class Lens(Struct, frozen=True):
     def __call__(self, origins: Origins) -> Features:
         window = origins.read(np.arange(-self.window, 0))
         last = last_known(window)
-        # Centring and scaling in double precision leaves single precision nothing to lose.
         spread = filled(mean(abs(window - last)))
-        unit = ratio(1.0, spread)
-        recent = ((window - last) * unit).astype(np.float32)
+
+        def standard(values: Floats) -> Array:
+            # Centring and scaling in double precision leaves single precision nothing to lose.
+            return np.clip((values - last) * ratio(1.0, spread), -1e4, 1e4).astype(np.float32)
+
+        recent = standard(window)
         change = typical_change(recent, self.season) + 1e-3
         sparse = mean((window == 0) + 0 * recent) > _SPARSE_ZEROS
-        inputs = [
-            recent,
-            np.log(ratio(spread, mean(abs(window))) + 1e-4) / 2 + 1,
-            np.log(change) / 2,
-            np.mean(~np.isnan(recent), axis=1, keepdims=True),
-            sparse,
-        ]
-        paths = [np.broadcast_to(filled(mean(recent)), (len(origins), self.horizon))]
-        for season, cycles in self._cycles():
-            lead_in = np.arange(-min(self.season, 24, self.window), 0)
-            phases = np.concatenate([lead_in, np.arange(self.horizon) % season])
-            earlier = [origins.read(phases - season * back) for back in range(1, cycles + 1)]
-            past = ((np.stack(earlier) - last) * unit).astype(np.float32)
-            _follow_cycles(past, recent[:, lead_in], change, inputs, paths)
+        relative_spread = np.log(ratio(spread, mean(abs(window))) + 1e-4) / 2 + 1
+        seen = np.mean(~np.isnan(recent), axis=1, keepdims=True)
+        inputs = [recent, relative_spread, np.log(change) / 2, seen, sparse]
+        paths = [filled(mean(recent)).repeat(self.horizon, axis=1)]
+        base, scale = np.zeros_like(paths[0]), np.ones_like(change)
 
-        base, scale = (
-            (paths[_BASE], change) if self.seasons else (0 * paths[0], np.ones_like(change))
-        )
-        if self.seasons:
-            inputs.append(
-                np.clip((recent[:, self.season :] - recent[:, : -self.season]) / change, -5, 5) / 2
-            )
-        shapes = np.clip((np.stack(paths, axis=1) - base[:, None]) / scale[:, None], -30, 30)
+        for season in self.seasons:
+            cycles = standard(self._earlier(origins, season))
+            clues = _seasonal_clues(cycles, recent[:, -min(self.season, _LEAD_IN) :], change)
+            inputs += clues.inputs
+            paths += clues.paths
+            if season == self.season:
+                # Starting from the season, a network spends its precision on what is new.
+                base, scale = clues.paths[1], change
+                inputs.append(
+                    np.clip((recent[:, season:] - recent[:, :-season]) / scale, -5, 5) / 2
+                )
+        paths = [np.clip((path - base) / scale, -30, 30) for path in paths]
+
         if origins.panel.covariates.shape[1]:
-            shapes = np.concatenate([shapes, self._drivers(origins, inputs)], axis=1)
-        flat = filled(np.concatenate(inputs, axis=1, dtype=np.float32))
-        return Features(flat, shapes, filled(last) + base * spread, scale * spread, sparse)
+            clues = self._covariate_clues(origins)
+            inputs += clues.inputs
+            paths += clues.paths
+        return Features(
+            filled(np.concatenate(inputs, axis=1, dtype=np.float32)),
+            np.stack(paths, axis=1),
+            filled(last) + base * spread,
+            scale * spread,
+            sparse,
+        )
 
-    def _cycles(self) -> list[tuple[int, int]]:
-        return [(season, _CYCLES[season > self.season]) for season in self.seasons]
+    def _cycles(self, season: int) -> int:
+        return _SHORT_CYCLES if season == self.season else _LONG_CYCLES
 
-    def _drivers(self, origins: Origins, inputs: list[Array]) -> Array:
+    def _earlier(self, origins: Origins, season: int) -> Floats:
+        """The newest points and the horizon, as they were each cycle ago: (cycles, rows, both)."""
+        lead_in = np.arange(-min(self.season, _LEAD_IN), 0)
+        phases = np.concatenate([lead_in, np.arange(self.horizon) % season])
+        backs = season * np.arange(1, self._cycles(season) + 1)
+        return np.stack([origins.read(phases - back) for back in backs])
+
+    def _covariate_clues(self, origins: Origins) -> _Clues:
+        """Lets a network correct the linear effects: their size, their curvature, their echo."""
         offsets = np.arange(-self.window, self.horizon)
-        drivers = origins.read(offsets, origins.panel.covariates).transpose(0, 2, 1)
+        drivers = origins.read(offsets, origins.panel.covariates).transpose(2, 0, 1)
         usual = filled(mean(drivers[..., : self.window]))
         swings = filled(drivers - usual)
-        inputs += [usual[..., 0], swings[:, 0]]
-        future = swings[..., self.window :]
-        return np.concatenate([future, swings[:, :1, self.window - 1 : -1], abs(future[:, :1])], 1)
+        ahead, effect = swings[..., self.window :], swings[0]
+        return _Clues([*usual, effect], [*ahead, abs(ahead[0]), effect[:, self.window - 1 : -1]])
 
 
-_BASE = 2
-
-
-def _follow_cycles(
-    cycles: Array, recent: Array, change: Array, inputs: list[Array], paths: list[Array]
-) -> None:
-    """Add the paths that earlier cycles suggest, and how well each has matched `recent` points.
-
-    cycles: (cycles, rows, recent points + horizon), newest first.
-    """
-    split = recent.shape[1]
+def _seasonal_clues(cycles: Array, recent: Array, change: Array) -> _Clues:
+    """The paths that the last one, three and all cycles suggest, and how each has fared lately."""
+    lead_in = recent.shape[1]
     profiles = [cycles[0], mean(cycles[:3], axis=0)[0], mean(cycles, axis=0)[0]]
+    inputs, paths = [], []
     for profile in profiles:
-        misses = recent - profile[:, :split]
+        misses = recent - profile[:, :lead_in]
         offset = mean(misses)
-        paths.append(filled(profile[:, split:] + offset))
+        paths.append(filled(profile[:, lead_in:] + filled(offset)))
         inputs.append(np.log(mean(abs(misses - offset)) / change + 0.03) / 2)
         inputs.append(np.arcsinh(np.hstack([offset, misses[:, -1:]]) / change))
-    paths += [filled(profiles[0][:, split:]), filled(profiles[-1][:, split:])]
+    unmoved = [filled(profile[:, lead_in:]) for profile in (profiles[0], profiles[-1])]
+    return _Clues(inputs, paths + unmoved)

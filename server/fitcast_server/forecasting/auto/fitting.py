@@ -12,15 +12,19 @@ from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.holdout import training_origins
 from fitcast_server.forecasting.auto.masked import Array, filled, ratio
 from fitcast_server.forecasting.auto.members import Networks
-from fitcast_server.forecasting.auto.network import TAIL, Network
+from fitcast_server.forecasting.auto.network import TAIL, Network, widened
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.training.epoch import Training
 from fitcast_server.training.loop import train
 from fitcast_server.training.optimizers import Adam, Tensor
 from fitcast_server.training.plan import Objective, Plan, Tensors, padded
 
+_FEW_ROWS = 4096
+_COMMON_SHAPE = Network(inputs=152, paths=6, horizon=24)
+_MOST_WORK = 1.5e8
 _BATCH = 256
 _EPOCHS = 20
+_MEMBERS, _WIDTH = 3, 96
 _MOST_STEPS, _FEWEST_STEPS, _PASSES = 800, 60, 20
 _RATE = 4e-3
 _DECAY = 0.7
@@ -89,9 +93,25 @@ class Trainer:
         typical = np.median(data["weights"][learnt].max(axis=1))
         np.minimum(data["weights"], _HEAVIEST_ROW * typical, out=data["weights"])
 
-        shape = Network(data["inputs"].shape[1], data["paths"].shape[1], self.lens.horizon)
+        shape = Network(
+            data["inputs"].shape[1], data["paths"].shape[1], self.lens.horizon, _MEMBERS, _WIDTH
+        )
+        if start:
+            shape = start.shape
+        elif len(data["inputs"]) <= _FEW_ROWS and _COMMON_SHAPE.holds(shape):
+            shape = _COMMON_SHAPE
+        data["weights"] *= shape.horizon / self.lens.horizon
+        data["inputs"] = widened(data["inputs"], shape.inputs)
+        data["paths"] = widened(data["paths"], shape.paths, shape.horizon)
+        data["targets"], data["weights"] = (
+            widened(data[k], shape.horizon) for k in ("targets", "weights")
+        )
         weights = start.weights if start else shape.initial_weights(self.random)
-        steps = np.clip(_PASSES * len(learnt) / _BATCH, _FEWEST_STEPS, _MOST_STEPS)
+        steps = np.clip(
+            _PASSES * len(learnt) / _BATCH,
+            _FEWEST_STEPS,
+            min(_MOST_STEPS, max(_FEWEST_STEPS, _MOST_WORK / len(weights))),
+        )
         epochs = round(_EPOCHS * _REFIT_STEPS) if start else _EPOCHS
         rates = _RATE * (_REFIT_RATE if start else 1) * _rise_and_fall(epochs)
         orders = self._orders(learnt, origins, _BATCH * round(steps / _EPOCHS))

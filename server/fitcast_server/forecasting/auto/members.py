@@ -6,7 +6,7 @@ from msgspec import Struct
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.masked import Array, filled, ratio
-from fitcast_server.forecasting.auto.network import Network
+from fitcast_server.forecasting.auto.network import Network, widened
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.smoothing import smooth
 from fitcast_server.forecasting.naive import seasonal_naive
@@ -77,7 +77,13 @@ def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions
 def _network_outputs(origins: Origins, lens: Lens, networks: Networks) -> Floats:
     """The ensemble's point and two margins: (origins, 3, horizon)."""
     seen = lens(origins)
-    outputs = networks.shape(np, networks.weights, seen.inputs, seen.paths)
-    point, below, above = np.mean(outputs, axis=1)
+    shape = networks.shape
+    inputs, paths = (
+        widened(seen.inputs, shape.inputs),
+        widened(seen.paths, shape.paths, shape.horizon),
+    )
+    point, below, above = np.mean(shape(np, networks.weights, inputs, paths), axis=1)[
+        ..., : lens.horizon
+    ]
     margins = np.maximum([below, above], 0.02) * seen.scale
     return np.stack([seen.base + point * seen.scale, *margins], axis=1)

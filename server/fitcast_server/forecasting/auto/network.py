@@ -1,8 +1,9 @@
 """An ensemble of small residual networks. One forward pass serves TensorFlow and NumPy."""
 
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import astuple, dataclass
+from functools import partial
 from math import prod
+from operator import ge
 from types import ModuleType
 
 import numpy as np
@@ -24,6 +25,10 @@ class Network:
     members: int = 3
     width: int = 96
 
+    def holds(self, other: "Network") -> bool:
+        """Whether `other`'s features fit into this shape, once `widened` with zeros."""
+        return all(map(ge, astuple(self), astuple(other)))
+
     def initial_weights(self, random: np.random.Generator) -> Array:
         parts = [
             random.normal(0, size / shape[1] ** 0.5, prod(shape)) for shape, size in self._layers()
@@ -38,36 +43,47 @@ class Network:
         `ops` is `numpy` or `tensorflow`, to match the arrays.
         """
         shapes = [shape for shape, _ in self._layers()]
-        ends = accumulate(map(prod, shapes))
-        enter, enter_bias, inner, inner_bias, outer, outer_bias, leave, leave_bias = (
-            ops.reshape(weights[end - prod(shape) : end], shape)
-            for shape, end in zip(shapes, ends, strict=True)
+        parts = _split(ops, weights, [prod(shape) for shape in shapes])
+        enter, enter_bias, inner, inner_bias, outer, outer_bias, leave, leave_bias = map(
+            ops.reshape, parts, shapes
         )
+        relu = partial(np.maximum, 0) if ops is np else ops.nn.relu
         hidden = inputs @ enter + enter_bias
-        branch = ops.maximum(ops.maximum(hidden, 0.0) @ inner + inner_bias, 0.0)
-        hidden = hidden + branch @ outer + outer_bias
-        outputs = ops.maximum(hidden, 0.0) @ leave + leave_bias
+        hidden += relu(relu(hidden) @ inner + inner_bias) @ outer + outer_bias
+        outputs = relu(hidden) @ leave + leave_bias
+        point, lasting, fading, below, above = _split(ops, outputs, self._outputs())
 
-        # A path's share may change over the horizon; margins are smooth curves.
-        point, shares = outputs[..., : self.horizon], outputs[..., self.horizon :]
+        # A path's share may fade over the horizon, and margins are smooth curves along it.
         lead = np.linspace(0, 1, self.horizon, dtype=np.float32)
-        for path in range(self.paths):
-            share = shares[..., 2 * path, None] + shares[..., 2 * path + 1, None] * (1 - lead) ** 2
-            point = point + 0.3 * share * paths[:, path]
+        lasting, fading = (ops.einsum("mrp,rph->mrh", part, paths) for part in (lasting, fading))
+        point += 0.3 * (lasting + fading * (1 - lead) ** 2)
         curves = np.stack([lead**0, lead**0.5, lead**2])
-        return point, 1 + shares[..., -6:-3] @ curves, 1 + shares[..., -3:] @ curves
+        return point, 1 + below @ curves, 1 + above @ curves
+
+    def _outputs(self) -> list[int]:
+        return [self.horizon, self.paths, self.paths, 3, 3]
 
     def _layers(self) -> list[tuple[tuple[int, int, int], float]]:
         """The shape of each matrix and bias, and the size of its first weights."""
-        outputs = self.horizon + 2 * self.paths + 6
         dense = [
             (self.inputs, self.width, 1.0),
             (self.width, self.width, 1.0),
             (self.width, self.width, 0.5),
-            (self.width, outputs, 0.1),
+            (self.width, sum(self._outputs()), 0.1),
         ]
         return [
             layer
             for rows, columns, size in dense
             for layer in (((self.members, rows, columns), size), ((self.members, 1, columns), 0.0))
         ]
+
+
+def widened(rows: Array, *shape: int) -> Array:
+    """Pad each row with zeros, to the given shape."""
+    if rows.shape[1:] == shape:
+        return rows
+    return np.pad(rows, [(0, 0), *((0, extra) for extra in np.subtract(shape, rows.shape[1:]))])
+
+
+def _split(ops: ModuleType, whole: Tensor, sizes: list[int]) -> Tensor:
+    return ops.split(whole, np.cumsum(sizes[:-1]) if ops is np else sizes, axis=-1)

@@ -8,10 +8,12 @@ from functools import cache
 
 import numpy as np
 from msgspec import Struct
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto.masked import (
     Array,
+    bridged,
     filled,
     last_known,
     mean,
@@ -63,6 +65,7 @@ def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> tuple[Ar
     plain = deseason(history, seasons, horizon)
     centre = last_known(plain.rest)
     rest = plain.rest[:, -_filtered_points(horizon, seasons) :] - centre
+    rest = _tamed(rest)
     scale = filled(mean(abs(rest)))
     rows = (rest * ratio(1.0, scale)).astype(np.float32)
 
@@ -71,6 +74,20 @@ def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> tuple[Ar
     forecasts = (np.stack([theta, damped]) * scale + centre) * plain.gain + plain.shift
     known = np.sum(~np.isnan(history), axis=1, keepdims=True)
     return *forecasts, error * scale * plain.gain, known
+
+
+_SPIKE = 5.0
+
+
+def _tamed(rows: Floats) -> Floats:
+    """Pull lone spikes towards their neighbours. Steps, and series of rare events, stay as they are."""
+    padded = np.pad(bridged(rows), ((0, 0), (2, 2)), mode="edge")
+    around = np.sort(sliding_window_view(padded, 5, axis=1))[..., 2]
+    changes = np.sort(abs(np.diff(rows, append=np.nan)))
+    middle = np.sum(~np.isnan(changes), axis=1, keepdims=True) // 2
+    usual = np.take_along_axis(changes, middle, axis=1)
+    reach = np.where(usual > 0.3 * mean(changes), _SPIKE * usual, np.inf)
+    return np.clip(rows, around - reach, around + reach)
 
 
 def _theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:

@@ -16,7 +16,8 @@ from fitcast_server.tables.panel import Panel
 
 _NETWORK_SHARE = 0.55
 _NETWORK_POINTS = 600
-_SHARPNESS = 4.0
+_SHARPNESS = 6.0
+_TIE = 0.07
 _PRIOR_HORIZONS = 8
 
 
@@ -61,7 +62,7 @@ def judge(
     sharpness = _SHARPNESS * horizons / (horizons + _PRIOR_HORIZONS)
     points = np.where(opinions.heard, opinions.points, opinions.points[[1, 1, 2]])
     errors = np.array([error(member) for member in points])
-    shares = prior * softmin(sharpness * np.log(np.maximum(errors, 1e-3)))
+    shares = prior * softmin(sharpness * np.maximum(np.log(errors / errors.min()) - _TIE, 0))
     shares /= shares.sum()
 
     point, margins = opinions.blend(shares)
