@@ -19,7 +19,7 @@ from fitcast_server.training.epoch import Training
 _EPSILON = float(np.finfo(np.float64).eps)
 _MOST_PASSES = 8
 # A term this small beside the target counts as zero, and need not settle to its own last digit.
-_NEGLIGIBLE = 1e-8
+_NEGLIGIBLE = 1e-16
 
 
 def refine(

@@ -106,7 +106,7 @@ def _learn_levels(
             known |= found[name]
             if len(known) > limits.max_categories and name not in options.categorical:
                 _check_for_numbers(source, name, known)
-            what = f"levels of column {quote(name)}, which is better left out of features"
+            what = f"levels of column {quote(name)} (leave it out of features, or make it numbers)"
             limits.check("max_categories", len(known), what)
         yield ()
     if not all(levels.values()):
@@ -136,7 +136,9 @@ def _levels_of(
         rows += int(usable.sum())
         for name, (labels, codes) in columns.items():
             used = np.flatnonzero(np.bincount(codes[usable] + 1)[1:])
-            levels[name].update(labels[code] for code in used[: most + 1].tolist())
+            levels[name].update(labels[code] for code in used.tolist())
+        if max(map(len, levels.values())) > most:
+            break
     return levels, rows
 
 

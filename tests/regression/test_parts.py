@@ -1,0 +1,86 @@
+"""What a job promises to whatever runs it."""
+
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from fitcast.errors import LimitExceeded
+from fitcast.table import Column, Table
+from fitcast.v1.train_pb2 import FitLinearRequest, SolveNormalEquationRequest
+from fitcast_server.limits import Limits
+from fitcast_server.rpc.regression import descent_job, solve_job
+from fitcast_server.store import codec
+from tests.regression.oracles import plain
+
+
+def finish(training):
+    while True:
+        try:
+            next(training)
+        except StopIteration as end:
+            return end.value
+
+
+def batch(rows, columns, *, nearly_aliased=False):
+    X, y = plain(rows, columns)
+    if nearly_aliased:
+        X[:, 1] = X[:, 0] + 1e-7 * X[:, 1]
+    return Table({"y": Column(y)}, X)
+
+
+def solve(batches, spread=None, **options):
+    request = SolveNormalEquationRequest(options={"target": "y", **options})
+    return finish(solve_job(request, Limits())(batches, spread))
+
+
+def test_parts_sent_elsewhere_give_the_same_bits():
+    sizes = []
+
+    def elsewhere(function, parts):
+        for part in parts:
+            sizes.append(len(sent := pickle.dumps((function, part))))
+            work, received = pickle.loads(sent)
+            yield pickle.loads(pickle.dumps(work(received)))
+
+    batches = [batch(rows, 20, nearly_aliased=True) for rows in range(50_000, 50_004)]
+
+    spread, local = (solve(batches, way, covariance="COVARIANCE_HC3") for way in (elsewhere, None))
+
+    assert codec.encode(spread) == codec.encode(local)
+    assert 0 < max(sizes) < sum(table.nbytes for table in batches) / 2
+
+
+def test_memory_does_not_grow_with_the_rows():
+    table = batch(10_000, 20, nearly_aliased=True)
+    solve([table])
+    tracemalloc.start()
+    try:
+        model = solve([table] * 100, map)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert model.rows == 1_000_000
+    assert peak < 100 * table.nbytes / 20
+
+
+def test_only_mini_batches_need_the_rows_in_memory():
+    limits, batches = Limits(max_memory_bytes=2**20), [batch(100_000, 3)]
+    whole, by_batch = (
+        descent_job(FitLinearRequest(options={"target": "y"}, descent=descent), limits)
+        for descent in ({}, {"batch_size": 32})
+    )
+    assert np.allclose(finish(whole(batches, None)).coefficients, [1, 2, 3], atol=0.02)
+    with pytest.raises(LimitExceeded, match="mini-batches"):
+        finish(by_batch(batches, None))
+
+
+@pytest.mark.parametrize(
+    ("module", "absent"), [("rpc.regression", "scipy"), ("regression.report", "tensorflow")]
+)
+def test_heavy_imports_stay_where_they_are_needed(module, absent):
+    code = f"import sys, fitcast_server.{module}; sys.exit({absent!r} in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
