@@ -28,12 +28,14 @@ def convert(
     dense: Collection[str] | None = None,
     with_times: bool = False,
 ) -> Converted:
-    """Convert a frame, a mapping of columns or an array.
+    """Convert a frame, a mapping of columns or an array. A `Table` is taken as it is.
 
     wanted: columns to keep, `with_times` or not. If one is absent, all are kept, for the server to
         list in its error.
     dense: a frame's columns to put in the matrix; by default, those of floats.
     """
+    if isinstance(data, Table):
+        return Converted(data)
     if isinstance(data, Mapping):
         named = {str(name): cells for name, cells in data.items()}
         table = Table({name: to_column(named[name], name) for name in _kept(named, wanted)})
