@@ -1,0 +1,39 @@
+"""The `fitcast` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from fitcast.cli.output import tell
+from fitcast.errors import FitcastError, MissingExtra
+
+# What a shell reports for a process that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A mistake is one line on standard error."""
+    try:
+        if not (find_spec("typer") and find_spec("duckdb")):
+            raise MissingExtra.of("cli", "the command line")
+        from fitcast.cli.app import run
+
+        status = run(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("fitcast: interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except OSError as error:
+        tell(
+            ": ".join(map(str, filter(None, ["fitcast", error.filename, error.strerror or error])))
+        )
+        return 1
+    except FitcastError as error:
+        tell(f"fitcast: {error}")
+        return 1
+    return status

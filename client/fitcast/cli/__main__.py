@@ -1,0 +1,5 @@
+import sys
+
+from fitcast.cli import main
+
+sys.exit(main())
