@@ -1,4 +1,4 @@
-"""`Predict`: latency, throughput and behaviour under load, and the time that a server takes to start."""
+"""`Predict`: latency, throughput and behaviour under load; and how soon a server answers."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor

@@ -8,7 +8,6 @@ import numpy as np
 
 from fitcast.connection import Connection
 from fitcast.datasets import split
-from fitcast.errors import InvalidInput
 from fitcast.fields import fill
 from fitcast.inputs.tables import convert
 from fitcast.table import Floats, Table
@@ -40,12 +39,8 @@ def predict_rows(
             write_matrix(request.windows, part.matrix)
         else:
             write_table(request.table, part)
-        try:
-            responses.append(connection.call("Predict", request))
-        except InvalidInput as error:
-            if not first_row:
-                raise
-            raise type(error)(f"{error} (counting from row {first_row:,})") from None
+        request.first_row = first_row
+        responses.append(connection.call("Predict", request))
         first_row += len(part)
     return responses
 

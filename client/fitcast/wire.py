@@ -81,9 +81,9 @@ def _write_times(message: pb.Times, column: Column, packed: bool) -> None:
         message.packed = column.values.tobytes()
         return
     seconds = column.values.astype("M8[s]")
-    shortest = seconds if (seconds == column.values).all() else column.values
+    shortest = seconds if np.array_equal(seconds, column.values, equal_nan=True) else column.values
     spelt = np.datetime_as_string(shortest, timezone="UTC" if column.zone else "naive")
-    message.values.extend(spelt.tolist())
+    message.values.extend(np.where(np.isnat(shortest), "", spelt).tolist())
 
 
 def read_numbers(message: pb.Numbers | pb.Matrix, where: str = "numbers") -> Floats:

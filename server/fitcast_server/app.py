@@ -38,7 +38,9 @@ def serve(settings: Settings) -> None:
         print(f"fitcast-server is listening on {listener.address}", flush=True)
         executors.warm()
 
-        stopping.wait()
+        # A signal that lands on another thread is handled only when this one next wakes.
+        while not stopping.wait(0.05):
+            pass
         log.info("draining")
         listener.report_unhealthy()
         dispatcher.drain(settings.drain_seconds)

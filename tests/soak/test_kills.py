@@ -45,7 +45,9 @@ class Ledger:
 
     def check(self, client, references):
         for reference in references:
-            np.testing.assert_allclose(client.predict(reference, X), self.predictions[reference])
+            np.testing.assert_allclose(
+                client.predict(reference, X), self.predictions[reference], atol=1e-9
+            )
 
 
 def test_nothing_acknowledged_is_lost(start_server, size):

@@ -49,7 +49,7 @@ def _with_index_as_columns(
 ) -> tuple[Any, str | None, str | None]:
     """pandas users keep times, and sometimes keys, in the index."""
     index, columns = data.index, getattr(data, "columns", ())
-    if hasattr(index, "dayofyear") and time not in columns:
+    if hasattr(index, "day_of_year") and time not in columns:
         time = time or str(index.name or "time")
         data = data.rename_axis(time)
     elif not {time, *series} & (set(index.names) - {None, *columns}):

@@ -17,7 +17,7 @@ UNSEEN_ERROR: Unseen
 UNSEEN_BASELINE: Unseen
 
 class PredictRequest(_message.Message):
-    __slots__ = ("model", "table", "future", "windows", "series", "levels", "unseen", "packed", "recent_series")
+    __slots__ = ("model", "table", "future", "windows", "series", "levels", "unseen", "packed", "recent_series", "first_row")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     TABLE_FIELD_NUMBER: _ClassVar[int]
     FUTURE_FIELD_NUMBER: _ClassVar[int]
@@ -27,6 +27,7 @@ class PredictRequest(_message.Message):
     UNSEEN_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     RECENT_SERIES_FIELD_NUMBER: _ClassVar[int]
+    FIRST_ROW_FIELD_NUMBER: _ClassVar[int]
     model: str
     table: _table_pb2.Table
     future: _table_pb2.Table
@@ -36,7 +37,8 @@ class PredictRequest(_message.Message):
     unseen: Unseen
     packed: bool
     recent_series: int
-    def __init__(self, model: _Optional[str] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., future: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., windows: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., levels: _Optional[_Iterable[float]] = ..., unseen: _Optional[_Union[Unseen, str]] = ..., packed: bool = ..., recent_series: _Optional[int] = ...) -> None: ...
+    first_row: int
+    def __init__(self, model: _Optional[str] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., future: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., windows: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., series: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., levels: _Optional[_Iterable[float]] = ..., unseen: _Optional[_Union[Unseen, str]] = ..., packed: bool = ..., recent_series: _Optional[int] = ..., first_row: _Optional[int] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
     __slots__ = ("name", "version", "values", "intervals", "horizon", "series", "times", "notes", "recent")

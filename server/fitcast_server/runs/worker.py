@@ -28,7 +28,7 @@ class Step(NamedTuple):
 def prepare() -> None:
     """Yield the processor to `Predict`, keep quiet, and die with the server."""
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(5)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     configure_logs("error")
     threading.Thread(target=_follow_parent, daemon=True).start()
