@@ -26,6 +26,7 @@ lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/lint-imports
 
 bench: $(READY) .venv-mlserver/.ready ## Time fitcast beside its peers; ARGS names suites
+	@$(BIN)/python -m compileall -q client server
 	$(BIN)/python -m benchmarks $(ARGS)
 
 accuracy: $(READY) ## Score the default forecaster on public competitions
@@ -48,6 +49,7 @@ constraints: $(READY) ## Pin the versions that are in .venv now
 
 $(READY): pyproject.toml constraints.txt
 	@scripts/make-env $(@D) --constraint constraints.txt --editable '.[dev]'
+	@$(BIN)/python -m compileall -q client server
 
 # Stubs refuse a protobuf older than their generator's, so the generator stays old, and apart.
 $(PROTOC)/.ready: Makefile
