@@ -26,8 +26,9 @@ class Prediction(NamedTuple):
 
 @np.errstate(all="ignore")
 def predict(
-    model: LinearModel, table: Table, *, levels: Sequence[float], allow_unseen: bool
+    model: LinearModel, table: Table, *, levels: Sequence[float], allow_unseen: bool, first_row: int
 ) -> Prediction:
+    """`first_row` is what errors call the table's first row."""
     encoding, matrix = model.encoding, table.matrix
     names = _names(encoding, table)
     if matrix is not None and not (levels or table.columns or encoding.categorical):
@@ -36,9 +37,9 @@ def predict(
         if values is not None and np.isfinite(values).all():
             return Prediction(values)
     table = replace(table, matrix_names=names)
-    notes = _check_levels(encoding, table, allow_unseen)
+    notes = _check_levels(encoding, table, allow_unseen, first_row)
     inference = _inference(model) if levels else None
-    values, errors = _evaluate(model, table, inference)
+    values, errors = _evaluate(model, table, inference, first_row)
     if inference is None:
         return Prediction(values, (), notes)
     if model.weighted:
@@ -74,7 +75,9 @@ def listed(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(map(quote, names[:most])) + more
 
 
-def _check_levels(encoding: Encoding, table: Table, allow_unseen: bool) -> list[Note]:
+def _check_levels(
+    encoding: Encoding, table: Table, allow_unseen: bool, first_row: int
+) -> list[Note]:
     notes = []
     for feature in encoding.categorical:
         column = table.column(feature.name)
@@ -84,8 +87,8 @@ def _check_levels(encoding: Encoding, table: Table, allow_unseen: bool) -> list[
         found = f"column {quote(feature.name)} has the value {quote(column.cells()[rows[0]])}"
         if not allow_unseen:
             raise InvalidInput(
-                f"{found} in row {rows[0]} (counting from 0), which training never saw; use one "
-                f'of {listed(feature.levels)}, or unseen="baseline" to treat it as the first'
+                f"{found} in row {first_row + rows[0]} (counting from 0), which training never saw; "
+                f'use one of {listed(feature.levels)}, or unseen="baseline" for the first'
             )
         message = (
             f"{len(rows):,} rows with a level that training never saw were treated as the "
@@ -103,7 +106,7 @@ def _inference(model: LinearModel) -> Inference:
 
 
 def _evaluate(
-    model: LinearModel, table: Table, inference: Inference | None
+    model: LinearModel, table: Table, inference: Inference | None, first_row: int
 ) -> tuple[Floats, Floats]:
     """Each row's value and, given `inference`, the standard error of a new observation there."""
     encoder, terms = Encoder(model.encoding, table), len(model.coefficients)
@@ -114,14 +117,14 @@ def _evaluate(
         part = table if len(table) <= step else table.take(rows)
         design = np.empty((len(part), terms))
         for name, missing in encoder.fill(part, design):
-            raise bad_cell(name, first + int(missing.argmax()), np.nan, _FILL_IT)
+            raise bad_cell(name, first_row + first + int(missing.argmax()), np.nan, _FILL_IT)
         values[rows] = design @ model.coefficients + model.intercept
         if inference:
             doubt = design @ inference.root[1:] + inference.root[0]
             errors[rows] = np.hypot.reduce(doubt, axis=1, initial=inference.residual_std)
         if not (finite := np.isfinite(values[rows] + errors[rows])).all():
             row = int(finite.argmin())
-            raise _bad_row(model.encoding, design[row], first + row)
+            raise _bad_row(model.encoding, design[row], first_row + first + row)
     return values, errors
 
 

@@ -19,6 +19,7 @@ def report(
 ) -> Training[LinearModel]:
     """`shortfall` says how far `fit` is from the optimum, if it is not there."""
     design, tally, options = solution.design, solution.tally, solution.design.options
+    yield ()
     notes = [*solution.notes, *_notes(solution), *filter(None, [shortfall])]
     mse = fit.residual / tally.weight * fit.residual
     if not np.isfinite(mse):

@@ -66,6 +66,7 @@ def solve(source: Source, options: Options, limits: Limits) -> Training[Solution
     limits.check("max_memory_bytes", held, f"bytes to solve for {design.width:,} coefficients")
     factor = yield from factorise(source, design)
     free, independent = yield from _reduced(factor.triangle, factor, options)
+    yield ()
     penalised = with_ridge(factor.triangle, design)
 
     if options.l1:

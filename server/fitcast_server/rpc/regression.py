@@ -87,7 +87,7 @@ def predict(
     allow_unseen = choice(request, "unseen", "error") == "baseline"
 
     values, margins, notes = prediction.predict(
-        model, table, levels=levels, allow_unseen=allow_unseen
+        model, table, levels=levels, allow_unseen=allow_unseen, first_row=request.first_row
     )
     wire.write_array(response.values, values, packed=request.packed)
     for level, margin in zip(levels, margins, strict=True):
