@@ -87,8 +87,8 @@ def _check_levels(
         found = f"column {quote(feature.name)} has the value {quote(column.cells()[rows[0]])}"
         if not allow_unseen:
             raise InvalidInput(
-                f"{found} in row {first_row + rows[0]} (counting from 0), which training never saw; "
-                f'use one of {listed(feature.levels)}, or unseen="baseline" for the first'
+                f"{found} in row {first_row + rows[0]} (counting from 0), which training never "
+                f'saw; use one of {listed(feature.levels)}, or unseen="baseline" for the first'
             )
         message = (
             f"{len(rows):,} rows with a level that training never saw were treated as the "
