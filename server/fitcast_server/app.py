@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack, closing
+from importlib import import_module
 
 from prometheus_client import start_http_server
 
@@ -37,6 +38,8 @@ def serve(settings: Settings) -> None:
         log.info("listening", address=listener.address)
         print(f"fitcast-server is listening on {listener.address}", flush=True)
         executors.warm()
+        if settings.warm_workers != 0:
+            import_module("pandas")  # For calendars: better now than in someone's first forecast.
 
         # A signal that lands on another thread is handled only when this one next wakes.
         while not stopping.wait(0.05):

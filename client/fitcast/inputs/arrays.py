@@ -61,7 +61,7 @@ def array_column(values: Any, name: str) -> Column:
 
 
 def _object_column(cells: list[Any], name: str) -> Column:
-    cells = [None if _is_missing(cell) else cell for cell in cells]
+    cells = [cell if type(cell) is str or not _is_missing(cell) else None for cell in cells]
     types = set(map(type, cells)) - {type(None)}
 
     def all_are(*bases: type) -> bool:
@@ -79,8 +79,9 @@ def _object_column(cells: list[Any], name: str) -> Column:
 
 
 def _is_missing(cell: Any) -> bool:
-    # Only NaN and NaT differ from themselves; pandas' NA refuses to say.
-    return cell is None or type(cell).__name__ == "NAType" or np.any(cell != cell).item()
+    if isinstance(cell, float | Decimal | date | np.generic):
+        return bool(cell != cell)  # Only NaN and NaT differ from themselves.
+    return cell is None or type(cell).__name__ == "NAType"
 
 
 def _time_column(cells: list[Any], name: str) -> Column:

@@ -23,11 +23,23 @@ _POLL_SECONDS = 0.05
 
 
 class LocalExecutor:
-    """Each worker imports `modules`; the first `warm` of them do so before there is any task."""
+    """Each worker imports `modules`; the first `warm` of them do so before there is any task.
 
-    def __init__(self, slots: int, modules: Sequence[str], *, warm: int, growth: int) -> None:
+    A worker that is still idle after that calls `rehearse`. One that has grown by `growth` bytes
+    is replaced.
+    """
+
+    def __init__(
+        self,
+        slots: int,
+        modules: Sequence[str],
+        *,
+        warm: int,
+        growth: int,
+        rehearse: Callable[[], None] | None = None,
+    ) -> None:
         self.slots, self._warm = slots, warm
-        self._workers = [_Worker(modules, growth) for _ in range(slots)]
+        self._workers = [_Worker(modules, growth, rehearse) for _ in range(slots)]
         # The worker used last has the most compiled code in it.
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for idle in reversed(self._workers):
@@ -39,9 +51,11 @@ class LocalExecutor:
 
     def execute(self, task: Task, stop: threading.Event) -> Work:
         chosen = self._idle.get()
+        chosen.is_busy = True
         try:
             return (yield from chosen.execute(task, stop))
         finally:
+            chosen.is_busy = False
             self._idle.put(chosen)
 
     def close(self) -> None:
@@ -52,8 +66,11 @@ class LocalExecutor:
 class _Worker:
     """A pool of one process, so that every step of a task reaches the process that holds it."""
 
-    def __init__(self, modules: Sequence[str], growth: int) -> None:
-        self._modules, self._growth = modules, growth
+    def __init__(
+        self, modules: Sequence[str], growth: int, rehearse: Callable[[], None] | None
+    ) -> None:
+        self._modules, self._growth, self._rehearse = modules, growth, rehearse
+        self.is_busy = False
         self._lock = threading.Lock()
         self._pool: ProcessPool | None = None
         self._loaded: Future[int] = Future()
@@ -64,6 +81,11 @@ class _Worker:
                 spawn: Any = multiprocessing.get_context("spawn")
                 self._pool = ProcessPool(1, initializer=worker.prepare, context=spawn)
                 self._loaded = self._call(worker.load, self._modules)
+                self._loaded.add_done_callback(self._rehearse_if_idle)
+
+    def _rehearse_if_idle(self, _: object) -> None:
+        if self._rehearse and not self.is_busy:
+            self._call(self._rehearse)
 
     def execute(self, task: Task, stop: threading.Event) -> Work:
         self._await_loaded(stop)

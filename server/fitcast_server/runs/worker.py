@@ -47,6 +47,13 @@ def load(modules: Sequence[str]) -> int:
     return release()
 
 
+def rehearse_forecast() -> None:
+    """Compile the commonest forecaster's kernel before anyone waits for it."""
+    from fitcast_server.forecasting.auto.train import warm_up
+
+    warm_up()
+
+
 def begin(task: Task) -> Step:
     global _work
     _work = task.perform()
