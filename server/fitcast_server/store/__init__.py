@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from fitcast.errors import InvalidInput, MissingExtra
 from fitcast_server.settings import Settings
 from fitcast_server.store.database import Database
 from fitcast_server.store.datasets import Datasets
@@ -25,10 +26,27 @@ class Store:
 
 def open_store(settings: Settings) -> Store:
     """Open the store, creating or migrating it. A newer or damaged one is refused untouched."""
-    folder = _private(settings.data_dir.expanduser().absolute())
-    database = Sqlite(folder)
-    datasets = Datasets(database, settings.datasets or str(folder / "datasets"), settings)
+    database: Database
+    if settings.database is None:
+        folder = _private(settings.data_dir.expanduser().absolute())
+        database, location = Sqlite(folder), settings.datasets or str(folder / "datasets")
+    elif settings.datasets:
+        database, location = open_postgres(settings.database.get_secret_value()), settings.datasets
+    else:
+        # Each replica would list uploads that only one of them could read or remove.
+        raise InvalidInput(
+            "--database needs --datasets: a folder or an s3:// URL that every replica can reach"
+        )
+    datasets = Datasets(database, location, settings)
     return Store(database, Registry(database), Journal(database, settings), datasets)
+
+
+def open_postgres(url: str) -> Database:
+    try:
+        from fitcast_server.store.postgres import Postgres
+    except ModuleNotFoundError:
+        raise MissingExtra.of("cluster", "--database") from None
+    return Postgres(url)
 
 
 def _private(folder: Path) -> Path:
