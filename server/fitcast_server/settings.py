@@ -47,6 +47,7 @@ class Settings(BaseSettings, Limits):
     database: SecretStr | None = Field(None, description="a postgresql:// URL, in place of SQLite")
     datasets: str | None = Field(None, description="a folder or s3:// URL for uploads")
     ray: str | None = Field(None, description="the address of a Ray cluster to train on")
+    ray_wait_seconds: NonNegativeFloat = Field(5, description="a run's wait for a node that fits")
 
     token: SecretStr | None = Field(None, description="a bearer token with full access")
     predict_token: SecretStr | None = Field(None, description="one that may only call Predict")

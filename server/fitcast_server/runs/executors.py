@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from fitcast_server.runs.local import LocalExecutor
+from fitcast_server.runs.ray.executor import Cluster, RayExecutor, RaySolver
 from fitcast_server.runs.task import Executor
+from fitcast_server.runs.worker import rehearse_forecast
 from fitcast_server.settings import Settings
 
-_TRAINING_MODULES = ["fitcast_server.regression.descent", "fitcast_server.training.loop"]
+_TRAINING_MODULES = ["fitcast_server.regression.descent", "fitcast_server.training.loop", "pandas"]
 _SOLVING_MODULES = ["fitcast_server.regression.report"]
 
 
@@ -26,7 +28,11 @@ class Executors(NamedTuple):
 def open_executors(settings: Settings) -> Executors:
     warm = settings.workers if settings.warm_workers is None else settings.warm_workers
     growth = settings.worker_growth_bytes
-    return Executors(
-        LocalExecutor(settings.workers, _TRAINING_MODULES, warm=warm, growth=growth),
-        LocalExecutor(settings.solvers, _SOLVING_MODULES, warm=min(warm, 1), growth=growth),
+    solving = LocalExecutor(settings.solvers, _SOLVING_MODULES, warm=min(warm, 1), growth=growth)
+    if settings.ray:
+        cluster = Cluster(settings.ray, settings)
+        return Executors(RayExecutor(cluster, settings.workers), RaySolver(cluster, solving))
+    training = LocalExecutor(
+        settings.workers, _TRAINING_MODULES, warm=warm, growth=growth, rehearse=rehearse_forecast
     )
+    return Executors(training, solving)
