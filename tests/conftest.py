@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.servers import Server
 
+pytest_plugins = ["tests.cluster.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -52,15 +54,15 @@ def shared():
 
 
 @pytest.fixture(scope="module")
-def store_settings():
-    """Server settings for an empty store of the kind under test."""
-    return {}
+def store_settings(request):
+    """Server settings for an empty store: SQLite's, or with `--cluster` PostgreSQL's and S3's."""
+    return request.getfixturevalue("new_store")() if request.config.option.cluster else {}
 
 
 @pytest.fixture(scope="module")
-def executor_settings():
-    """Server settings for the executor under test."""
-    return {}
+def executor_settings(request):
+    """Server settings for the local workers, or with `--cluster` for Ray."""
+    return {"ray": request.getfixturevalue("ray").address} if request.config.option.cluster else {}
 
 
 @pytest.fixture
