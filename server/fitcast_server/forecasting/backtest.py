@@ -1,9 +1,10 @@
 """Backtests: train afresh before each of several origins, and score what follows it."""
 
-from collections.abc import Generator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,12 +23,10 @@ from fitcast_server.limits import Limits
 from fitcast_server.tables.batches import Batches, Spread
 from fitcast_server.tables.history import History
 from fitcast_server.tables.panel import Panel
-from fitcast_server.training.epoch import Training
+from fitcast_server.training.epoch import Epoch
 
 _MOST_ROWS = 1_000_000
 _POINT_COLUMNS = ("actual", "forecast", "low", "high", "naive")
-
-Result = TypeVar("Result")
 
 
 class Schedule(NamedTuple):
@@ -56,14 +55,14 @@ def backtest(
     budget = task.time_budget and task.time_budget / schedule.folds
     spec = replace(spec, task=replace(task, time_budget=budget))
     pasts = _origins(history, task.horizon, schedule)
-    fold = partial(_fold, history.panel, spec, schedule, limits)
-    remote = spread(partial(_finish, fold), pasts) if spread else None
-    outcomes, folds = [], []
-    for index, past in enumerate(pasts):
-        outcome = next(remote) if remote else (yield from _silently(fold(past)))
-        outcomes.append(outcome)
-        folds.append(Fold(index, outcome.tally.overall(), outcome.naive.overall()))
-        yield folds[-1:]
+    fold = partial(_fold, history.panel, history.keys.ranks(), spec, schedule, limits)
+    outcomes, folds = [], list[Fold]()
+    for run in spread(partial(_complete, fold), pasts) if spread else map(fold, pasts):
+        for event in run:
+            if isinstance(event, _Outcome):
+                outcomes.append(event)
+                folds.append(Fold(len(folds), event.tally.overall(), event.naive.overall()))
+            yield folds[-1:] if isinstance(event, _Outcome) else ()
 
     tally = reduce(add, (outcome.tally for outcome in outcomes))
     naive = reduce(add, (outcome.naive for outcome in outcomes))
@@ -101,11 +100,12 @@ def _origins(history: History, horizon: int, schedule: Schedule) -> list[Ints]:
 
 
 def _fold(
-    panel: Panel, spec: Spec, schedule: Schedule, limits: Limits, past: Ints
-) -> Training[_Outcome]:
+    panel: Panel, ranks: Ints, spec: Spec, schedule: Schedule, limits: Limits, past: Ints
+) -> Iterator[Sequence[Epoch] | _Outcome]:
+    """Yields a training's epochs, between which the run can be cancelled, and then its outcome."""
     horizon, begun = spec.task.horizon, np.flatnonzero(past > 0)
     known = panel.cut(np.zeros_like(begun), np.minimum(past, panel.lengths)[begun], begun)
-    trained = yield from train_engine(known, spec.task, spec.network, limits)
+    trained = yield from train_engine(known, ranks[begun], spec.task, spec.network, limits)
     engine, notes = trained.engine, trained.notes
 
     ahead, stops = (panel.bounds[:-1] + past)[begun, None] + np.arange(horizon), panel.bounds[1:]
@@ -126,7 +126,7 @@ def _fold(
     points[2:4, begun] = forecast.bounds[0] if levels else np.nan
     points[4, begun] = seasonal_naive(known, known.bounds[1:], horizon, season)
     units[begun] = naive_errors(known, season)
-    return _Outcome(
+    yield _Outcome(
         Tally.of(points[0], points[1], points[2:4], units),
         Tally.of(points[0], points[4], None, units),
         points if points[0].size * schedule.folds <= _MOST_ROWS else points[:, :0].copy(),
@@ -134,25 +134,9 @@ def _fold(
     )
 
 
-def _silently(training: Training[Result]) -> Generator[Sequence[Fold], None, Result]:
-    """Drop a training's epochs, but keep its pauses, at which the run can be cancelled."""
-    while True:
-        try:
-            next(training)
-        except StopIteration as end:
-            result: Result = end.value
-            return result
-        yield ()
-
-
-def _finish(fold: "partial[Training[_Outcome]]", past: Ints) -> _Outcome:
-    training = fold(past)
-    while True:
-        try:
-            next(training)
-        except StopIteration as end:
-            outcome: _Outcome = end.value
-            return outcome
+def _complete(fold: Callable[[Ints], Iterator[object]], past: Ints) -> list[object]:
+    """Run a fold to its end, on another machine, keeping only its outcome."""
+    return list(deque(fold(past), maxlen=1))
 
 
 def _per_series(history: History, tally: Tally, naive: Tally) -> dict[str, Column]:
@@ -179,7 +163,7 @@ def _forecasts(
     return _extended(columns, {"fold": folds, **values})
 
 
-def _extended(columns: dict[str, Column], more: dict[str, Floats | Ints]) -> dict[str, Column]:
+def _extended(columns: dict[str, Column], more: Mapping[str, Floats | Ints]) -> dict[str, Column]:
     return columns | {unused_name(name, columns): Column(values) for name, values in more.items()}
 
 

@@ -1,9 +1,12 @@
 """The steps that every forecasting run shares: read the series, then train an engine on them."""
 
+import numpy as np
 from msgspec.structs import replace
 
 from fitcast.notes import Note
+from fitcast.table import Ints
 from fitcast_server.forecasting.engine import Task, Trained
+from fitcast_server.forecasting.explicit.network import Network
 from fitcast_server.forecasting.spec import NetworkSpec, Spec
 from fitcast_server.limits import Limits
 from fitcast_server.tables.batches import Batches, gather
@@ -31,10 +34,18 @@ def read_series(
 
 
 def train_engine(
-    panel: Panel, task: Task, network: NetworkSpec | None, limits: Limits
+    panel: Panel, ranks: Ints, task: Task, network: NetworkSpec | None, limits: Limits
 ) -> Training[Trained]:
+    """Train on the series in the order of their `ranks`, so that the rows' order has no say."""
     # These import TensorFlow, which the serving process must not.
     from fitcast_server.forecasting.auto.train import train_blend
     from fitcast_server.forecasting.explicit.train import Trainer
 
-    return Trainer(panel, task, network, limits).fit() if network else train_blend(panel, task)
+    order = np.argsort(ranks)
+    if (np.diff(ranks) < 0).any():
+        panel = panel.take(order)
+    training = Trainer(panel, task, network, limits).fit() if network else train_blend(panel, task)
+    trained = yield from training
+    if isinstance(engine := trained.engine, Network):
+        engine = replace(engine, scaler=engine.scaler.take(np.argsort(order)))
+    return replace(trained, engine=engine)

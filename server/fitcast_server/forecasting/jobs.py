@@ -27,7 +27,9 @@ def train_forecaster(
 ) -> Training[Forecaster]:
     history, task, notes = read_series(batches, spec, limits)
     yield ()
-    trained = yield from train_engine(history.panel, task, spec.network, limits)
+    trained = yield from train_engine(
+        history.panel, history.keys.ranks(), task, spec.network, limits
+    )
     yield ()
     engine, count = cast(Blend | Network, trained.engine), len(history.panel)
     shown = min(recent_length(task.horizon, engine.seasons), _MOST_POINTS_FOR_PLOTS // count)
@@ -61,7 +63,8 @@ def find_learning_rate(
     from fitcast_server.forecasting.explicit.train import Trainer
 
     history, task, notes = read_series(batches, spec, limits)
-    trainer = Trainer(history.panel, task, replace(network, patience=0), limits)
+    panel = history.panel.take(np.argsort(history.keys.ranks()))
+    trainer = Trainer(panel, task, replace(network, patience=0), limits)
     return (yield from sweep(trainer, rates, notes))
 
 

@@ -17,13 +17,14 @@ from fitcast_server.tables.future import read_future
 from fitcast_server.tables.history import History, read_history, read_windows
 
 _MOST_RECENT_SERIES = 100
+_SOURCES = ("table", "windows", "series")
 
 
 def predict(
     model: Forecaster, request: PredictRequest, response: PredictResponse, limits: Limits
 ) -> None:
     levels = read_levels(request.levels, limits)
-    sources = [field for field in ("table", "windows", "series") if request.HasField(field)]  # type: ignore[arg-type]
+    sources = [field.name for field, _ in request.ListFields() if field.name in _SOURCES]
     if len(sources) > 1:
         raise InvalidInput(f"set only one of {' and '.join(sources)}")
     if request.recent_series > _MOST_RECENT_SERIES:
@@ -31,7 +32,7 @@ def predict(
     table = read_rows(request.table, limits) if request.HasField("table") else None
     if request.HasField("windows"):
         windows = read_matrix(request.windows, "windows")
-    elif table is not None and not table.columns and not table.matrix_names and len(table):
+    elif table and table.matrix is not None and not (table.columns or table.matrix_names):
         windows = table.matrix
     else:
         _continue_series(model, table, levels, request, response, limits)

@@ -27,7 +27,7 @@ class _Uneven(NamedTuple):
     """Units of varying length: how many a year has, which one a date is in, and each one's date."""
 
     per_year: int
-    index: Callable[[Dates], Ints]
+    number: Callable[[Dates], Ints]
     date: Callable[[Ints], Dates]
 
 
@@ -111,7 +111,7 @@ class Calendar(Struct, frozen=True):
         if self.unit not in UNEVEN:
             return np.divmod(readings, self.stride)
         unit = UNEVEN[self.unit]
-        index = unit.index(_dates(readings))
+        index = unit.number(_dates(readings))
         # Monthly series may fall on any day of the month; other units have their own dates.
         delays = readings - _micros(unit.date(index)) if self.unit == "MS" else readings % DAY
         steps, phases = np.divmod(index, self.stride)
@@ -161,7 +161,7 @@ class Calendar(Struct, frozen=True):
 
 
 def _dates(readings: NDArray[Any]) -> Dates:
-    return (readings // DAY).astype("M8[D]")
+    return np.asarray(readings // DAY, "M8[D]")
 
 
 def _micros(dates: Dates) -> Ints:

@@ -35,6 +35,7 @@ def numbers(name: str, column: Column, *, largest: float, width: int = 1) -> Flo
     """A column, `width` cells to a row, as floats, NaN where missing. Text must spell numbers."""
     if column.kind == "times":
         raise InvalidInput(f"column {quote(name)} holds times, where numbers are needed")
+    values: Floats
     if column.kind == "text":
         values = levels_as_numbers(column)[column.values]
         unreadable = np.isnan(values) & ~blank(column)

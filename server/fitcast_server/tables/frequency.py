@@ -29,7 +29,7 @@ def named_calendar(frequency: str, zone: str = "") -> Calendar:
         with warnings.catch_warnings(action="ignore"):
             offset = pd.tseries.frequencies.to_offset(frequency)
         unit, stride = _unit_of(offset.rule_code)
-        calendar = Calendar(unit, stride * offset.n, zone, offset.freqstr)
+        calendar = Calendar(unit, stride * offset.n, zone, offset.freqstr.removesuffix("-15"))
         usable = 0 < calendar.duration < LATEST - EARLIEST
     except (ValueError, OverflowError, KeyError):
         usable = False

@@ -41,10 +41,8 @@ class History(Struct, frozen=True, eq=False):
     never_negative: NDArray[np.bool_]
 
     def take(self, series: Ints) -> "History":
-        lengths = self.panel.bounds[series + 1] - self.panel.bounds[series]
-        panel = self.panel.cut(np.zeros_like(series), lengths, series)
         kept = self.offsets[series], self.never_negative[series]
-        return History(self.layout, self.keys.take(series), panel, *kept)
+        return History(self.layout, self.keys.take(series), self.panel.take(series), *kept)
 
     def recent(self, series: int, length: int) -> tuple[Column, Floats]:
         """The times and values of a series' last points."""
@@ -85,8 +83,11 @@ def read_history(
 ) -> Reading:
     """Read fresh history for a model that was trained on `layout`."""
     layout = layout.for_history(table)
-    table, target = _tidy(table, layout.roles)
-    placement = _place(table, layout.roles, layout.calendar)[1]
+    roles, notes = layout.roles.completed(table)
+    table, target = _tidy(table, roles)
+    calendar, placement = _place(table, roles, layout.calendar if layout.roles.time else None)
+    layout = Layout(roles, calendar, layout.covariates)
+    placement = placement._replace(notes=notes + placement.notes)
     columns = [
         covariate.read(table.column(covariate.name), unseen_as_baseline=unseen_as_baseline)
         for covariate in layout.covariates

@@ -26,6 +26,11 @@ class Keys(Struct, frozen=True, eq=False, dict=True):
         pairs = (f"{quote(key)} = {show(column, series)}" for key, column in self.columns.items())
         return f"series {', '.join(pairs)}"[:400] if self.columns else "the series"
 
+    def ranks(self) -> Ints:
+        """Each series' place when the keys are sorted."""
+        cells = [np.unique(key.cells(), return_inverse=True)[1] for key in self.columns.values()]
+        return np.argsort(np.lexsort(cells[::-1])) if cells else np.zeros(1, np.int64)
+
     def find(self, others: "Keys") -> Ints:
         """The position here of each of `others`, or -1."""
         return np.array([self._positions.get(key, -1) for key in others._positions], np.int64)

@@ -39,6 +39,11 @@ class Panel(Struct, frozen=True, eq=False):
         starts = self.starts[series] + first
         return Panel(self.values[points], bounds, starts, self.covariates[points])
 
+    def take(self, series: Ints) -> "Panel":
+        return self.cut(
+            np.zeros_like(series), self.bounds[series + 1] - self.bounds[series], series
+        )
+
     def per_point(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat a value a series, once for each of its points."""
         return np.repeat(values, self.lengths, axis=0)

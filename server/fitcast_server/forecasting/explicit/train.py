@@ -39,7 +39,10 @@ class Trainer:
         checks = len(panel) * min(spec.validation, int(panel.lengths.max())) * task.horizon
         limits.check("max_memory_bytes", 48 * checks, "bytes for the validation forecasts")
         self._windows = Windows.of(panel, spec, task.horizon)
-        self._batch_size = min(spec.batch_size, len(self._windows.training))
+        # A batch larger than the data is padded, and like sizes share compiled code.
+        self._batch_size = min(
+            spec.batch_size, 1 << max(len(self._windows.training), 31).bit_length()
+        )
         # The loop keeps room for 32 batches of row numbers, and a step for each layer's outputs.
         batch_bytes = self._batch_size * (256 + 32 * sum(self._widths))
         limits.check("max_memory_bytes", batch_bytes, "bytes for one batch of this batch_size")
