@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -94,7 +95,7 @@ class Table:
         """Every column's name, the matrix's first."""
         if self.matrix is None or self.matrix_names:
             return (*self.matrix_names, *self.columns)
-        return (*(f"x{index}" for index in range(self.matrix.shape[1])), *self.columns)
+        return (*_positional_names(self.matrix.shape[1]), *self.columns)
 
     @property
     def arrays(self) -> list[NDArray[Any]]:
@@ -119,6 +120,11 @@ class Table:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         matrix = None if self.matrix is None else self.matrix[rows]
         return replace(self, columns=columns, matrix=matrix)
+
+
+@lru_cache(64)
+def _positional_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{index}" for index in range(width))
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -114,16 +114,17 @@ def read_column(message: pb.Column) -> Column:
 
 
 def read_table(message: pb.Table) -> Table:
-    matrix, names = None, tuple(message.matrix.names)
+    matrix, columns = None, message.columns[:]
+    names: tuple[str, ...] = ()
     if message.HasField("matrix"):
-        matrix = read_matrix(message.matrix)
+        matrix, names = read_matrix(block := message.matrix), tuple(block.names[:])
+        if not (names or columns):
+            return Table({}, matrix)
         if names and len(names) != matrix.shape[1]:
             raise InvalidInput(f"matrix has {matrix.shape[1]} columns but {len(names)} names")
-    table = Table({column.name: read_column(column) for column in message.columns}, matrix, names)
-    if table.columns or names:
-        unnamed = table.names[: -len(table.columns)] if not names else ()
-        _check_names([*unnamed, *names, *(column.name for column in message.columns)])
-        check_lengths(table)
+    _check_names([*Table({}, matrix, names).names, *(column.name for column in columns)])
+    table = Table({column.name: read_column(column) for column in columns}, matrix, names)
+    check_lengths(table)
     return table
 
 

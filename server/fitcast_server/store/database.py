@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from mmap import mmap
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Table, func, select
@@ -13,6 +14,10 @@ from sqlalchemy.exc import DBAPIError
 from fitcast.errors import FitcastError, StorageFull
 from fitcast_server.limits import Limits
 from fitcast_server.store import schema
+
+# How long `Predict` may go on without seeing what another replica did to the registry.
+STALE_SECONDS = 0.5
+STAMP_BYTES = 8
 
 
 def new_id() -> str:
@@ -26,6 +31,7 @@ class Database(ABC):
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.server_id = new_id()
+        self._stamp: bytes | mmap = b""
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -38,6 +44,25 @@ class Database(ABC):
         """A durable transaction. Start it by writing the row that it depends on, to lock it."""
         with self._explained(), self.engine.begin() as connection:
             yield connection
+
+    @contextmanager
+    def write_registry(self) -> Iterator[Connection]:
+        """A transaction that may change what a model's name stands for."""
+        try:
+            with self.write() as connection:
+                yield connection
+        finally:
+            self._restamp(secrets.token_bytes(STAMP_BYTES))
+
+    def revision(self) -> Hashable:
+        """A value that changes when the registry may have. `Predict` asks on every call.
+
+        Servers that share the stamp see each other's changes at once; the clock covers the rest.
+        """
+        return self._stamp[:], time.monotonic() // STALE_SECONDS
+
+    def _restamp(self, stamp: bytes) -> None:
+        self._stamp = stamp
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -55,10 +80,6 @@ class Database(ABC):
     @abstractmethod
     def insert(self, table: Table) -> Any:
         """An INSERT that has the dialect's `on_conflict_do_*` methods."""
-
-    @abstractmethod
-    def revision(self) -> Hashable:
-        """A value that changes when the registry may have. `Predict` asks on every call."""
 
     @abstractmethod
     def is_alive(self, server_id: str) -> bool:

@@ -68,7 +68,7 @@ class Journal:
 
     def publish(self, run_id: str, name: str, model: Fitted) -> None:
         """Store the model and end its run, or do neither."""
-        with self._database.write() as connection:
+        with self._database.write_registry() as connection:
             reference = f"{name}@{add_version(self._database, connection, name, run_id, model)}"
             check_room(connection, self._limits)
             ending = {"state": "succeeded", "ended": time.time(), "model": reference}

@@ -19,8 +19,6 @@ from fitcast.errors import FitcastError, InvalidInput, StorageFull, StoreDamaged
 from fitcast_server.store import migrations
 from fitcast_server.store.database import Database
 
-# How long `Predict` may go on without seeing what another replica did to the registry.
-STALE_SECONDS = 0.5
 # How long a replica has to take its lock again, once the database is there to be asked.
 GRACE_SECONDS = 10
 
@@ -59,7 +57,6 @@ class Postgres(Database):
         # Apart from the pool, so that a busy replica is never taken for a dead one.
         self._presence_engine = _engine(address, isolation_level="AUTOCOMMIT", poolclass=NullPool)
         self._presence: Connection | None = None
-        self._last_write = object()
         # An entry expires unless it is confirmed: time in which nobody could look does not count.
         self._absent_since: TTLCache[str, float] = TTLCache(2**16, ttl=GRACE_SECONDS / 2)
         self._looking = threading.Lock()
@@ -82,14 +79,6 @@ class Postgres(Database):
             connection.execute(select(func.pg_advisory_xact_lock(_lock_key("migration"))))
             if not migrations.is_current(connection, where):
                 migrations.upgrade(connection)
-
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
-        try:
-            with super().write() as connection:
-                yield connection
-        finally:
-            self._last_write = object()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -115,10 +104,6 @@ class Postgres(Database):
 
     def insert(self, table: Table) -> Any:
         return insert(table)
-
-    def revision(self) -> tuple[object, float]:
-        """It changes with each of this replica's writes, and with the clock for the others'."""
-        return self._last_write, time.monotonic() // STALE_SECONDS
 
     def is_alive(self, server_id: str) -> bool:
         if server_id == self.server_id:

@@ -100,7 +100,7 @@ class Registry:
         return [Entry(**row._asdict(), aliases=pointing[row.name, row.version]) for row in rows]
 
     def point_alias(self, target: Reference, alias: str) -> int:
-        with self._database.write() as connection:
+        with self._database.write_registry() as connection:
             _lock_name(connection, target.name)
             version = _resolve(connection, target)
             trail = _remove_alias(connection, target.name, alias)
@@ -110,7 +110,7 @@ class Registry:
 
     def roll_back_alias(self, name: str, alias: str) -> int:
         """Point the alias at the last version that it left and that still exists."""
-        with self._database.write() as connection:
+        with self._database.write_registry() as connection:
             _lock_name(connection, name)
             current = _resolve(connection, Reference(name, alias=alias))
             kept = set(connection.scalars(select(models.c.version).where(models.c.name == name)))
@@ -124,7 +124,7 @@ class Registry:
             return _add_alias(connection, name, alias, trail)
 
     def remove_alias(self, name: str, alias: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write_registry() as connection:
             _lock_name(connection, name)
             if not _remove_alias(connection, name, alias):
                 raise _not_found(Reference(name, alias=alias))
@@ -133,7 +133,7 @@ class Registry:
         """Delete a version or, given a bare name, all of them, with their loss histories."""
         name = reference.name
         doomed, pointing = [models.c.name == name], [aliases.c.name == name]
-        with self._database.write() as connection:
+        with self._database.write_registry() as connection:
             _lock_name(connection, name)
             version = _resolve(connection, reference)
             if reference != Reference(name):

@@ -3,7 +3,8 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from sqlalchemy.pool import NullPool, QueuePool
 
 from fitcast.errors import FitcastError, StorageFull, StoreDamaged, Unavailable
 from fitcast_server.store import migrations
-from fitcast_server.store.database import Database
+from fitcast_server.store.database import STAMP_BYTES, Database
 
 FILE_NAME = "fitcast.db"
 
@@ -47,7 +48,19 @@ class Sqlite(Database):
             # The system releases this lock when the process dies, however it dies.
             self._presence = FileLock(self._servers / f"{self.server_id}.lock", thread_local=False)
             self._presence.acquire()
-        self._probe, self._probing = self._connect(), threading.Lock()
+            self._share_stamp()
+
+    def _share_stamp(self) -> None:
+        """Map a file that all of the folder's servers rewrite: reading it takes no system call."""
+        with (self._servers / "stamp").open("a+b") as file:
+            file.write(bytes(STAMP_BYTES - file.tell()))
+            file.flush()
+            self._stamp = mmap(file.fileno(), STAMP_BYTES, access=ACCESS_READ)
+
+    def _restamp(self, stamp: bytes) -> None:
+        # Not through the map, where a full disk would be a crash.
+        with suppress(OSError), (self._servers / "stamp").open("r+b") as file:
+            file.write(stamp)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
@@ -83,11 +96,6 @@ class Sqlite(Database):
     def insert(self, table: Table) -> Any:
         return insert(table)
 
-    def revision(self) -> int:
-        """Exact: it changes with every commit by any connection, in any process."""
-        with self._probing:
-            return int(self._probe.execute("PRAGMA data_version").fetchone()[0])
-
     def is_alive(self, server_id: str) -> bool:
         path = self._servers / f"{server_id}.lock"
         try:
@@ -101,7 +109,6 @@ class Sqlite(Database):
         """A held file lock needs no renewing."""
 
     def close(self) -> None:
-        self._probe.close()
         super().close()
         self._presence.release()
 
