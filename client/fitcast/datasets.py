@@ -13,7 +13,7 @@ from fitcast.v1 import dataset_pb2, table_pb2
 from fitcast.wire import write_table
 
 # Small enough to stay in the processor's cache while it is copied from layer to layer.
-BATCH_BYTES = 2**21
+BATCH_BYTES = 2**20
 
 
 @dataclass(frozen=True)
