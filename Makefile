@@ -29,7 +29,7 @@ bench: $(READY) .venv-mlserver/.ready ## Time fitcast beside its peers; ARGS nam
 	@$(BIN)/python -m compileall -q client server
 	$(BIN)/python -m benchmarks $(ARGS)
 
-accuracy: $(READY) ## Score the default forecaster on public competitions
+accuracy: $(READY) .venv-statsforecast/.ready ## Score the default forecaster on public competitions
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 soak: $(READY) ## Run the long forms of the load and failure tests
@@ -44,7 +44,8 @@ stubs: $(PROTOC)/.ready ## Regenerate the Python stubs and docs/rpc.md from prot
 drift: $(PROTOC)/.ready ## Fail if `make stubs` would change anything
 	scripts/check-drift $(PROTOC)/bin/python
 
-constraints: $(READY) ## Pin the versions that are in .venv now
+constraints: $(READY) ## Pin the versions that are in .venv now, and the cluster extra's
+	$(BIN)/python -m pip install --quiet --editable '.[dev,cluster]'
 	scripts/pin-versions $(BIN)/python
 
 $(READY): pyproject.toml constraints.txt
@@ -55,7 +56,10 @@ $(READY): pyproject.toml constraints.txt
 $(PROTOC)/.ready: Makefile
 	@scripts/make-env $(@D) grpcio-tools==1.66.2
 
-# A peer in the benchmarks, whose dependencies clash with fitcast's. It needs Python 3.11 or 3.12.
+# The benchmarks' peers have dependencies that clash with fitcast's. MLServer needs Python < 3.13.
 .venv-mlserver/.ready: constraints.txt
 	@scripts/make-env $(@D) mlserver==1.7.1 mlserver-sklearn==1.7.1 \
 		$$(grep '^scikit-learn==' constraints.txt)
+
+.venv-statsforecast/.ready:
+	@scripts/make-env $(@D) 'statsforecast==2.1.*'

@@ -73,6 +73,11 @@ def test_from_a_wheel_on_the_oldest_versions_that_the_extras_declare(wheel):
         check_the_command_line(install)
 
 
+def test_the_pinned_versions_suit_every_extra_at_once(base, wheel):
+    extras = ",".join(PROJECT["optional-dependencies"])
+    base.run("pip", "install", "--dry-run", "--ignore-installed", f"{wheel}[{extras}]", *PINNED)
+
+
 def test_from_a_git_url():
     with installed(f"fitcast[server,cli] @ git+{ROOT.as_uri()}", *PINNED) as install:
         install.run("python", MAIN_JOB)
