@@ -14,11 +14,13 @@ from fitcast.table import Column
 Times = NDArray[np.datetime64]
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_ENDING = "(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?"
 _DATE = re.compile(
-    rf"""\d{{1,4}}([-/.])\ ?\d\d?\1\ ?\d{{1,4}}(?:$|[\ ,t])    # 31.01.2024, 2024-01-31T12:00
-    | \d{{4}}[-/]\d\d?$ | \d\d?[-/]\d{{4}}$                    # 2024-01, 1/2024
-    | (\w+,?\ )?(\d+\w{{0,2}}\W*)?{_MONTH}[a-z]{{0,6}}\W*\d    # Wed, 31st January 2024; Jan-24
-    | \d{{4}}\W*({_MONTH}|[qm]\d) | q\d\W*\d{{4}}              # 2024 Jan, 2024M01, Q1 2024
+    rf"""(?!\d\W\d\d?\W\d$)                                      # Not the version 1.2.3.
+      \d{{1,4}}([-/.])\ ?\d\d?\1\ ?\d{{1,4}}(?:$|[\ ,t])         # 31.01.2024, 2024-01-31T12:00
+    | \d{{4}}[-/]\d\d?$ | \d\d?[-/]\d{{4}}$                      # 2024-01, 1/2024
+    | (\w+,?\ )?(\d+\w{{0,2}}\W*)?{_MONTH}{_MONTH_ENDING}\W*\d   # Wed, 31st January 2024; Jan-24
+    | \d{{4}}\W*({_MONTH}|[qm]\d) | q\d\W*\d{{4}}                # 2024 Jan, 2024M01, Q1 2024
     """,
     re.IGNORECASE | re.VERBOSE,
 )
@@ -31,7 +33,7 @@ _TIDYING = [
     (_CLOCK, ""),
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", ""),
     (r"(\d)(st|nd|rd|th)\b", r"\1"),
-    (rf"({_MONTH})[a-z]*", r"-\1-"),
+    (rf"({_MONTH}){_MONTH_ENDING}", r"-\1-"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3"),
     (r"^(\d{4})\W*m(\d)", r"\1-\2"),
     (r"^(q\d)\W*(\d{4})$", r"\2\1"),
@@ -44,7 +46,7 @@ _FULL_YEAR_ORDERS = {"dmy": ["%d-%m-%Y"], "mdy": ["%m-%d-%Y"], "ymd": []}
 _SHORT_YEAR_ORDERS = {
     "dmy": ["%d-%m-%y", "%d-%b-%y", "%b-%d-%y", "%b-%y"],
     "mdy": ["%m-%d-%y", "%d-%b-%y", "%b-%d-%y", "%b-%y"],
-    "ymd": ["%y-%m-%d", "%y-%b-%d", "%y-%b"],
+    "ymd": ["%y-%m-%d", "%y-%b-%d"],
 }
 _YEARS_AHEAD = 10
 
@@ -67,6 +69,7 @@ def read_dates(sheet: Sheet, name: str) -> Column:
     readings, has_short_years = _readings(sheet)
     times = _choose(sheet, name, {order: times[codes] for order, times in readings.items()})
     if has_short_years:
+        _refuse_yearless(sheet, name, cells, times)
         first, last = np.datetime_as_string([times.min(), times.max()], "D")
         sheet.notes.append(f"The two-digit years of {quote(name)} are read as {first} to {last}.")
     return Column(times)
@@ -130,6 +133,14 @@ def _times(sheet: Sheet, expressions: list[str], source: str) -> list[Times]:
     return [
         each.view("M8[us]") for each in sheet.arrays(f"select {', '.join(micros)} from ({source})")
     ]
+
+
+def _refuse_yearless(sheet: Sheet, name: str, cells: Column, times: Times) -> None:
+    """Jan-10, Feb-10 are months, but Jan-10, Jan-11 may well be days."""
+    steps = np.diff(times.astype("M8[M]")).astype(int)
+    is_yearly = 2 * np.count_nonzero(abs(steps) == 12) > np.count_nonzero(steps)
+    if is_yearly and len(re.findall(r"\d+", cells.levels[0])) == 1:
+        raise sheet.bad_cell(name, 0, "may be a day or a year; write the years with four digits")
 
 
 def _in_century(times: Times) -> Times:

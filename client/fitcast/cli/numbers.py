@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from fitcast.cli.marks import GROUP_MARKS, OTHER_MARK, proven_mark
 from fitcast.cli.sheet import Sheet
 from fitcast.errors import quote
 from fitcast.table import Floats
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-_OTHER_MARK = {".": ",", ",": "."}
-_GROUPS = r"\s''\x{2019}\x{a0}\x{202f}"
+_SAMPLE = 500
+_GROUPS = GROUP_MARKS.replace("'", "''")
 _CURRENCY = r"\p{Sc}"
 # What is meant as a number, be it readable or not: "12 kg", "5%", "35-", "~3".
 _MEANT = r"[^\pL\pN]{0,3}\pN[\pN.,''\x{2019}\pZ]*([eE][-+]?\d+)?[^\pN]{0,6}"
@@ -18,7 +19,9 @@ def read_numbers(sheet: Sheet, name: str, remedy: str = "") -> Floats:
     """A column as floats, NaN where missing. Any other cell is an error, never a guess."""
     column = sheet.sql(name)
     if sheet.is_typed_number(name):
-        return sheet.arrays(f"select coalesce({column}::double, 'nan') from cells")[0]
+        is_na = f"list_contains(try_cast(getvariable('na') as double[]), {column}::double)"
+        number = f"case when {is_na} then null else {column}::double end"
+        return sheet.arrays(f"select coalesce({number}, 'nan') from cells")[0]
     cell = f"{column}::varchar"
     mark = sheet.spelling.decimal or _decimal_mark(sheet, name)
     plain = _plain(cell, mark)
@@ -32,10 +35,8 @@ def read_numbers(sheet: Sheet, name: str, remedy: str = "") -> Floats:
         end as number from cells)"""
     )
     if is_stray.any():
-        row = int(is_stray.argmax())
-        hint = "; if this line is the header, pass its number as --header" * (row < 10)
         problem = f"is not a number; correct it, or pass it as --na if it means missing{remedy}"
-        raise sheet.bad_cell(name, row, problem + hint)
+        raise sheet.bad_cell(name, int(is_stray.argmax()), problem)
     signs = f"select distinct regexp_extract({cell}, '{_CURRENCY}') as sign from cells"
     if len(found := sheet.query(f"from ({signs}) where sign != ''")) > 1:
         raise sheet.error(f"column {quote(name)} mixes {found[0][0]} and {found[1][0]}; convert it")
@@ -51,13 +52,12 @@ def holds_numbers(sheet: Sheet, name: str) -> bool:
     if sheet.is_typed_number(name):
         return True
     cell = f"{sheet.sql(name)}::varchar"
-    ((is_padded, is_plain),) = sheet.query(
-        f"""select bool_or(case when {cell} like '0_%' or {cell} like ' %'
-                then regexp_full_match({cell}, ' *0\\d+ *') end),
-            count({cell}) = count({_plain(cell, ".")}) from cells"""
-    )
-    if is_padded or is_plain:
-        return not is_padded
+    if sheet.query(f"select 1 from cells where regexp_matches({cell}, '^ *0\\d+ *$') limit 1"):
+        return False
+    # A stray cell further down is then an error, so a clean start settles it.
+    start = f"(select {cell} as cell from cells where cell != '' limit {_SAMPLE})"
+    if sheet.query(f"select count(*) = count({_plain('cell', '.')}) from {start}")[0][0]:
+        return True
     # Most rows, or most distinct cells: a column may be mostly "?".
     return bool(
         sheet.query(
@@ -85,7 +85,7 @@ def _spelt(cell: str, mark: str) -> str:
     """SQL for a number with grouped digits, a currency sign, or an accountant's minus."""
     bare = rf"regexp_replace(replace({cell}, '−', '-'), '\pZ*{_CURRENCY}\pZ*|^\pZ+|\pZ+$', '', 'g')"
     signed = rf"regexp_replace({bare}, '^\((.+)\)$|^(.+)-$', '-\1\2')"
-    group = f"[{_OTHER_MARK[mark]}{_GROUPS}]"
+    group = f"[{OTHER_MARK[mark]}{_GROUPS}]"
     grouped = rf"[-+]?[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}}([{mark}]\d*)?"
     ungrouped = f"regexp_replace({signed}, '{group}', '', 'g')"
     return f"""case when lower(trim({cell})) in ('true', 'false') then trim({cell})::boolean::double
@@ -119,15 +119,5 @@ def _has_mark(cell: str) -> str:
 
 
 def _proven_mark(sheet: Sheet, cell: str) -> str | None:
-    """The mark of those cells that can be read in one way only, such as 1.5 or 1,234.567."""
-    proofs = {
-        mark: rf"regexp_matches({cell}, '^[^\pL\d{mark}]*(({whole})[{mark}]\d{{3}}|"
-        rf"[\d{other}{_GROUPS}]*[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)|\d+([{other}]\d{{3}}){{2,}})"
-        rf"[^\pL\d]*$')"
-        for mark, other in _OTHER_MARK.items()
-        for whole in [rf"0?|\d{{4,}}|\d+([{other}{_GROUPS}]\d{{3}})+"]
-    }
-    votes = f"select case when {proofs['.']} then '.' when {proofs[',']} then ',' end as vote"
-    sample = f"from ({votes} from cells where {_has_mark(cell)}) where vote is not null limit 100"
-    mark: str | None = sheet.query(f"select mode(vote) from ({sample})")[0][0]
-    return mark
+    sample = sheet.query(f"select {cell} from cells where {_has_mark(cell)} limit {_SAMPLE}")
+    return proven_mark(cell for (cell,) in sample)

@@ -7,10 +7,10 @@ import numpy as np
 
 from fitcast.cli.columns import Kind, Layout, kind_of, read_labels, read_time, time_columns
 from fitcast.cli.dates import holds_dates
-from fitcast.cli.numbers import is_empty
+from fitcast.cli.numbers import holds_numbers, is_empty
 from fitcast.cli.sheet import Sheet, listed
 from fitcast.errors import quote
-from fitcast.table import Column
+from fitcast.table import Column, Ints
 
 _STEP_NAMES = {
     "date",
@@ -26,7 +26,7 @@ _STEP_NAMES = {
     "year",
 }
 _CLOCK_NAME = re.compile(r"hr|hour|time|hour.of.day", re.IGNORECASE)
-_MOST_COLUMNS_TO_INFER = 200
+_MOST_COLUMNS_TO_INFER = 30
 
 
 def series_layout(
@@ -81,7 +81,7 @@ def _infer_series(sheet: Sheet, time: str, free: dict[str, Kind]) -> list[str]:
     texts = [name for name, kind in free.items() if kind == "text"]
     choices = [
         name
-        for name in (free if len(free) <= 2 else texts)
+        for name in texts or (free if len(free) <= 2 else ())
         if not _CLOCK_NAME.fullmatch(name) and _tells_apart(read_labels(sheet, name), times)
     ]
     if len(choices) == 1:
@@ -98,11 +98,11 @@ def _infer_series(sheet: Sheet, time: str, free: dict[str, Kind]) -> list[str]:
     raise sheet.bad_cell(time_columns(sheet, time)[0], int(is_repeat.argmax()), problem)
 
 
-def _ranks(column: Column) -> np.ndarray:
+def _ranks(column: Column) -> Ints:
     return np.unique(column.values, return_inverse=True)[1]
 
 
-def _tells_apart(labels: Column, times: np.ndarray) -> bool:
+def _tells_apart(labels: Column, times: Ints) -> bool:
     """Whether no label has a time twice. Measurements pass that too, but seldom repeat."""
     keys = _ranks(labels)
     count = int(keys.max()) + 1
@@ -145,5 +145,5 @@ def features(sheet: Sheet, given: Sequence[str], excluded: Sequence[str]) -> lis
 def categories(sheet: Sheet, inputs: Sequence[str], given: Sequence[str]) -> list[str]:
     """Those of `inputs` that hold text, and those that the user marked."""
     marked = [sheet.find(name) for name in given]
-    texts = [name for name in inputs if name not in marked and kind_of(sheet, name) == "text"]
+    texts = [name for name in inputs if name not in marked and not holds_numbers(sheet, name)]
     return marked + texts

@@ -8,9 +8,8 @@ import sys
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,11 +22,10 @@ from fitcast.cli.outline import Outline
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, unused_name
 
-_LONGEST_FOOTER = 20
+_TITLE_ROWS = 20
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
-_DATUM = re.compile(r"([^\W\d]{1,9}\W*)?\d[\d\W]*([^\W\d]{1,9}[\d\W]*){0,2}")
+_NUMBER_TYPE = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL[(\d,)]*|BOOLEAN")
 _SERVER_ROW = re.compile(r"(?<=in |., )row (\d+)( \(counting from 0\))?")
-_SERVER_OFFSET = re.compile(r" \(counting from row ([\d,]+)\)$")
 
 
 class Sheet:
@@ -75,11 +73,13 @@ class Sheet:
         return self._columns[self.find(name)]
 
     def is_typed_number(self, name: str) -> bool:
-        kind = self.query(f"select typeof({self.sql(name)}) from cells limit 1")[0][0]
-        return bool(re.fullmatch(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL[(\d,)]*|BOOLEAN", kind))
+        kind = self._database.table("cells").select(self.sql(name)).types[0]
+        return bool(_NUMBER_TYPE.fullmatch(str(kind)))
 
     def text(self, name: str) -> Column:
         """A column's cells, with padding removed, and missing where blank or given as `--na`."""
+        if self.outline and self.is_typed_number(name):  # 1.10 must not come back as 1.1.
+            self._read_csv(self.outline)
         cell = f"coalesce({self.sql(name)}::varchar, '')"
         self.query(f"create or replace type levels as enum (select distinct {cell} from cells)")
         (codes,) = self.arrays(f"select enum_code({cell}::levels) from cells")
@@ -91,7 +91,10 @@ class Sheet:
         return InvalidInput(f"{self.title}: {problem}")
 
     def bad_cell(self, name: str, row: int, problem: str) -> InvalidInput:
-        ((cell,),) = self.query(f"select {self.sql(name)} from cells limit 1 offset {row}")
+        ((cell,),) = self.query(f"select {self.sql(name)}::varchar from cells limit 1 offset {row}")
+        record = self.outline.row(row) if self.outline and row < _TITLE_ROWS else None
+        if record and record.is_all_words and len(list(filter(None, record.cells))) > 1:
+            problem += f"; if that line is the header, pass --header {record.line}"
         shown = quote(cell) if cell else "an empty cell"
         return self.error(f"{self._place(row)}, column {quote(self.find(name))}: {shown} {problem}")
 
@@ -101,13 +104,11 @@ class Sheet:
         try:
             yield
         except InvalidInput as error:
-            message, *offset = _SERVER_OFFSET.split(str(error))
-            first = int(offset[0].replace(",", "")) if offset else 0
-            message = _SERVER_ROW.sub(lambda row: self._place(first + int(row[1])), message, 1)
+            message = _SERVER_ROW.sub(lambda row: self._place(int(row[1])), str(error), count=1)
             raise self.error(message) from None
 
     def _place(self, row: int) -> str:
-        record = next(islice(self.outline.body(), row, None), None) if self.outline else None
+        record = self.outline.row(row) if self.outline else None
         return f"line {record.line}" if record else f"row {row + 1}"
 
     def _load_parquet(self, copy: Path) -> list[str]:
@@ -121,61 +122,70 @@ class Sheet:
         outline = self.outline = Outline.of(copy, self.spelling.header)
         if outline.header.line > 1 and not self.spelling.header:
             self.notes.append(f"Line {outline.header.line} of {self.title} is taken as the header.")
-        columns = [f"c{index}" for index in range(outline.width)]
-        self.query(
-            """create table cells as from read_csv(?, columns = ?, delim = ?, skip = ?,
-                auto_detect = false, header = false, quote = '"', escape = '"', new_line = '\\n',
-                hive_partitioning = false, store_rejects = true)""",
-            glob.escape(str(copy)),
-            dict.fromkeys(columns, "varchar"),
-            outline.separator,
-            outline.header.last_line,
-        )
-        # In a file of one column, an empty line is a missing value, unless it comes last.
-        empty = " and ".join(f"coalesce(trim({column}), '') = ''" for column in columns)
-        last = f"(select coalesce(max(rowid), -1) from cells where not ({empty}))"
-        self.query(f"delete from cells where {empty if outline.width > 1 else f'rowid > {last}'}")
-        self._check_ragged_lines(outline)
-        self._drop_footer()
+        self._note_footer(outline.cut_footer())
+        outline.blank_head()
+        mark, fractions = outline.fractions()
+        if self.spelling.decimal not in (None, mark):
+            fractions = set()
+        self._read_csv(outline, mark, fractions)
         return (outline.header.cells + [""] * outline.width)[: outline.width]
 
-    def _check_ragged_lines(self, outline: Outline) -> None:
-        """DuckDB has set aside the lines that do not fit. Only blanks and a footer may stay out."""
-        rejects = self.query(
-            """select distinct on (line) line, error_type, csv_line from reject_errors
-            where trim(csv_line, ?) != '' order by line limit ?""",
-            f" \n{outline.separator}",
-            _LONGEST_FOOTER + 1,
+    def _read_csv(self, outline: Outline, mark: str = ".", fractions: Collection[int] = ()) -> None:
+        """All cells are text, but for `fractions`: DuckDB reads those several times faster as
+        numbers. If any cell of theirs is not one, they are text after all."""
+        types = {f"c{i}": "double" if i in fractions else "varchar" for i in range(outline.width)}
+        self.query("drop table if exists reject_errors; drop table if exists reject_scans")
+        self.query(
+            """create or replace table cells as from read_csv(?, columns = ?, delim = ?, skip = ?,
+                decimal_separator = ?, auto_detect = false, header = false, quote = '"',
+                escape = '"', new_line = '\\n', hive_partitioning = false, store_rejects = true)""",
+            glob.escape(str(outline.path)),
+            types,
+            outline.separator,
+            outline.header.last_line,
+            mark,
         )
-        if not rejects:
+        if fractions and self.query("from reject_errors where error_type = 'CAST' limit 1"):
+            self._read_csv(outline)
             return
-        records = list(outline.body())
-        while records and _is_remark(records[-1].cells) and len(records[-1].cells) < outline.width:
-            self.notes.append(f"Line {records.pop().line} of {self.title} is left out as a footer.")
-        if len(records) == self.query("select count(*) from cells")[0][0]:
-            return
-        line, kind, text = rejects[0]
-        problem = f"has {'too few' if kind == 'MISSING COLUMNS' else 'too many'} fields"
-        problem = problem if kind.endswith("COLUMNS") else "has a stray quote, or is too long"
-        raise InvalidInput(
-            f"line {line}, {quote(text.strip())}, {problem} for a table of {outline.width} "
-            f"columns; correct it, and put any text that holds {outline.separator!r} in quotes"
-        )
+        self._refuse_ragged_lines(outline)
+        if outline.width > 1:  # In a file of one column, an empty line is a missing value.
+            empty = (
+                f"{column} is null" if kind == "double" else f"coalesce(trim({column}), '') = ''"
+                for column, kind in types.items()
+            )
+            self.query(f"delete from cells where {' and '.join(empty)}")
+        self._drop_totals()
 
-    def _drop_footer(self) -> None:
-        tail = self.query(f"select rowid, * from cells order by rowid desc limit {_LONGEST_FOOTER}")
-        for rowid, *raw in tail:
-            cells = [tidy(cell or "") for cell in raw]
+    def _refuse_ragged_lines(self, outline: Outline) -> None:
+        """DuckDB has set aside the lines that do not fit. Only blank ones may stay out."""
+        rejects = self.query(
+            """select line, error_type, csv_line from reject_errors
+            where trim(csv_line, ?) != '' order by line limit 1""",
+            f" \n{outline.separator}",
+        )
+        for number, kind, text in rejects:
+            problem = {
+                "MISSING COLUMNS": f"has fewer than {outline.width} fields",
+                "TOO MANY COLUMNS": f"has more than {outline.width} fields",
+            }.get(kind, "has a stray quote, or is too long")
+            raise InvalidInput(
+                f"line {outline.line_of(number)}, {quote(text.strip())}, {problem}; correct it, "
+                f"putting any cell that holds {outline.separator!r} in quotes"
+            )
+
+    def _drop_totals(self) -> None:
+        for rowid, *cells in self.query("select rowid, * from cells order by rowid desc limit 1"):
             index, label = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
-            if _TOTAL.fullmatch(label):  # Unless it is a series of that name.
-                same = f"select count(*) = 1 from cells where c{index} = ?"
-                is_footer = self.query(same, raw[index])[0][0]
-            else:
-                is_footer = len(cells) > 1 and " " in label and _is_remark(cells)
-            if not is_footer:
-                return
-            self.query("delete from cells where rowid = ?", rowid)
-            self.notes.append(f"The row {quote(label)} of {self.title} is left out as a footer.")
+            # A series may be called Total, but then it has more rows than one.
+            others = f"select 1 from cells where c{index} = ? and rowid != {rowid} limit 1"
+            if _TOTAL.fullmatch(str(label).strip()) and not self.query(others, label):
+                self.query(f"delete from cells where rowid = {rowid}")
+                self._note_footer([label])
+
+    def _note_footer(self, labels: list[str]) -> None:
+        if labels:
+            self.notes.append(f"The footer of {self.title} is left out: {listed(labels, 3)}.")
 
     def _name_columns(self, header: list[str]) -> None:
         for name, count in Counter(filter(None, header)).items():
@@ -228,11 +238,6 @@ def _copy(source: BinaryIO, folder: Path, encoding: str) -> Path:
             "--encoding (Excel writes cp1252 or utf-16)"
         ) from None
     return folder / "file.csv"
-
-
-def _is_remark(cells: list[str]) -> bool:
-    """Whether a row is some words in its first cell, and not a date or number with no values."""
-    return not any(cells[1:]) and not _DATUM.fullmatch(cells[0])
 
 
 def tidy(text: str) -> str:
