@@ -1,5 +1,6 @@
 """Any table that a caller holds, reduced to the columns that a request needs."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ from fitcast.errors import InvalidInput
 from fitcast.inputs.arrays import array_column, array_table
 from fitcast.table import Column, Table, unused_name
 from fitcast.wire import check_lengths
+
+# How dates begin as text. The server has the last word.
+_DATED = re.compile(r"\s*(\d{4}[-/]\d|\d\d?[-/.]\d\d?[-/.]\d)")
 
 
 class Converted(NamedTuple):
@@ -47,13 +51,19 @@ def convert(
         if (frame := frames.as_frame(data)) is not None:
             schema = frame.schema
             if wanted is not None and with_times:
-                wanted = {*wanted, *(name for name in schema if schema[name].is_temporal())}
+                wanted = {*wanted, *(name for name in schema if _may_be_times(frame[name]))}
             names = _kept(schema, wanted)
             if dense is None:
                 dense = {name for name in names if schema[name].is_float()}
             marked = (name for name in names if frames.is_categorical(schema[name]))
             return Converted(frames.frame_table(frame, names, dense), names, tuple(marked))
     return Converted(array_table(data, what))
+
+
+def _may_be_times(cells: Any) -> bool:
+    if cells.dtype.is_temporal() or cells.dtype.is_numeric():
+        return bool(cells.dtype.is_temporal())
+    return any(_DATED.match(str(cell)) for cell in cells.head(8).to_list())
 
 
 def to_column(values: Any, name: str) -> Column:
