@@ -154,9 +154,10 @@ def test_a_frequency_gathers_stray_times_as_pandas_does(client):
         assert first["forecast"] == totals.iloc[-1]
 
 
-def test_the_only_column_of_dates_is_the_time(client):
+@pytest.mark.parametrize("target", [None, "y"])
+def test_the_only_column_of_dates_is_the_time(client, target):
     table = at(pd.date_range("2024-01-01", periods=9).strftime("%Y-%m-%d"))[::-1]
-    model = client.train_forecaster(table, **REPEAT).result()
+    model = client.train_forecaster(table, target=target, **REPEAT).result()
     assert (model.time, model.target, codes(model)) == ("date", "y", {"time_column"})
     assert model.forecast().point[0, 0] == 8
 

@@ -121,6 +121,12 @@ def test_keys_come_back_as_given(client, keys):
     assert model.forecast(series=keys[::-1]).point[:, 0].tolist() == list(range(len(keys)))[::-1]
 
 
+def test_stored_keys_are_found_by_their_spelling(client):
+    table = pd.concat(daily(np.full(4, float(n)), id=key) for n, key in enumerate(["007", "7"]))
+    forecast = train(client, table, series="id", **REPEAT).forecast(series=[7])
+    assert (forecast.series, forecast.point[0, 0]) == (("7",), 1)
+
+
 def test_two_key_columns(client):
     keys = [("a", 2), ("b", 1), ("a", 1)]
     table = pd.concat(daily(np.ones(4), store=store, item=item) for store, item in keys)

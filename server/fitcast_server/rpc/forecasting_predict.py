@@ -38,7 +38,8 @@ def predict(
         _continue_series(model, table, levels, request, response, limits)
         return
     _check_size(model, len(windows), request, limits)
-    _write(response, *_from_windows(model, windows, levels, limits), levels, request.packed)
+    forecast, notes = _from_windows(model, windows, request.first_row, levels, limits)
+    _write(response, forecast, notes, levels, request.packed)
 
 
 def _continue_series(
@@ -69,14 +70,14 @@ def _continue_series(
 
 
 def _from_windows(
-    model: Forecaster, windows: Floats, levels: Sequence[float], limits: Limits
+    model: Forecaster, windows: Floats, first_row: int, levels: Sequence[float], limits: Limits
 ) -> tuple[Forecast, tuple[Note, ...]]:
     if isinstance(model.engine, Network) and windows.shape[1] < model.engine.window:
         raise InvalidInput(
             f"windows have {windows.shape[1]} points each, but the network needs "
             f"{model.engine.window}"
         )
-    history, notes = read_windows(windows, model.history.layout, limits)
+    history, notes = read_windows(windows, model.history.layout, limits, first_row=first_row)
     return model.forecast_windows(history, levels), notes
 
 

@@ -18,6 +18,13 @@ def show(column: Column, row: int) -> str:
     return str(value).removesuffix(".0")
 
 
+def spell(column: Column) -> list[str]:
+    """Cells as text, such that 7, 7.0 and "7" are the same."""
+    if column.kind == "text":
+        return [column.levels[code] if code >= 0 else "" for code in column.values.tolist()]
+    return [str(cell).removesuffix(".0") for cell in column.values.tolist()]
+
+
 def blank(column: Column) -> NDArray[np.bool_]:
     """Which cells are missing."""
     return column.values < 0 if column.kind == "text" else np.isnan(column.values)
@@ -31,7 +38,9 @@ def levels_as_numbers(column: Column) -> Floats:
     return np.asarray(pd.to_numeric(cells, errors="coerce"), np.float64)
 
 
-def numbers(name: str, column: Column, *, largest: float, width: int = 1) -> Floats:
+def numbers(
+    name: str, column: Column, *, largest: float, width: int = 1, first_row: int = 0
+) -> Floats:
     """A column, `width` cells to a row, as floats, NaN where missing. Text must spell numbers."""
     if column.kind == "times":
         raise InvalidInput(f"column {quote(name)} holds times, where numbers are needed")
@@ -45,7 +54,7 @@ def numbers(name: str, column: Column, *, largest: float, width: int = 1) -> Flo
     if wrong.any():
         row = int(wrong.argmax())
         raise InvalidInput(
-            f"column {quote(name)}, row {row // width}: {show(column, row)} is not a "
+            f"column {quote(name)}, row {first_row + row // width}: {show(column, row)} is not a "
             f"{'number' if np.isnan(values[row]) else f'number between ±{largest:g}'}; "
             "correct it, or leave it blank if it is unknown"
         )

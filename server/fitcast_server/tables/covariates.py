@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, Floats
 from fitcast_server.limits import Limits
-from fitcast_server.tables.cells import blank, levels_as_numbers, numbers, show
+from fitcast_server.tables.cells import blank, levels_as_numbers, numbers, show, spell
 
 _LARGEST = 1e18
 
@@ -32,7 +32,7 @@ class Covariate(Struct, frozen=True):
             _refuse_spoilt_numbers(name, column)
         distinct = np.unique(column.values[~blank(column)])
         limits.check("max_categories", len(distinct), f"categories of covariate {quote(name)}")
-        return cls(name, tuple(sorted(_labels(Column(distinct, column.levels)))))
+        return cls(name, tuple(sorted(spell(Column(distinct, column.levels)))))
 
     @property
     def width(self) -> int:
@@ -44,7 +44,7 @@ class Covariate(Struct, frozen=True):
             return numbers(self.name, column, largest=_LARGEST)
         distinct, codes = np.unique(column.values, return_inverse=True)
         known = {level: float(position) for position, level in enumerate(self.levels)}
-        labels, stranger = _labels(Column(distinct, column.levels)), 0 if unseen_as_baseline else -1
+        labels, stranger = spell(Column(distinct, column.levels)), 0 if unseen_as_baseline else -1
         positions = np.array([known.get(label, stranger) for label in labels], np.float64)[codes]
         positions[blank(column)] = np.nan
         if (positions < 0).any():
@@ -65,13 +65,6 @@ def spans(covariates: Sequence[Covariate]) -> list[slice]:
     """Where each covariate's columns lie."""
     ends = np.cumsum([covariate.width for covariate in covariates]).tolist()
     return [slice(end - each.width, end) for each, end in zip(covariates, ends, strict=True)]
-
-
-def _labels(column: Column) -> list[str]:
-    """Cells as text, such that 7 and 7.0 are one level."""
-    if column.kind == "text":
-        return [cell or "" for cell in column.cells()]
-    return [str(cell).removesuffix(".0") for cell in column.values.tolist()]
 
 
 def _refuse_spoilt_numbers(name: str, column: Column) -> None:

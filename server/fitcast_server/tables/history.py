@@ -95,11 +95,14 @@ def read_history(
     return _assemble(layout, placement, target, columns, limits)
 
 
-def read_windows(windows: Floats, layout: Layout, limits: Limits) -> Reading:
-    """Read a history a row."""
+def read_windows(windows: Floats, layout: Layout, limits: Limits, *, first_row: int) -> Reading:
+    """Read a history a row. Errors count rows from `first_row`."""
     count, width = windows.shape
-    target = numbers("windows", Column(windows.ravel()), largest=_LARGEST, width=width)
-    keys, (series, steps) = Keys({"window": Column(np.arange(count))}), np.indices(windows.shape)
+    target = numbers(
+        "windows", Column(windows.ravel()), largest=_LARGEST, width=width, first_row=first_row
+    )
+    keys = Keys({"window": Column(first_row + np.arange(count))})
+    series, steps = np.indices(windows.shape)
     placement = Placement(keys, series.ravel(), steps.ravel(), np.zeros(count, np.int64))
     return _assemble(layout.for_arrays(keyed=True), placement, target, [], limits)
 
@@ -191,7 +194,8 @@ def _duplicate(layout: Layout, placement: Placement, points: Ints) -> InvalidInp
     time = layout.calendar.times(placement.steps[row : row + 1], placement.offsets[series])
     return InvalidInput(
         f"{placement.keys.name(series)} has more than one row for {show(time, 0)} (rows {first} "
-        f"and {second}); name every key column in series, or set duplicates to 'sum' or 'mean'"
+        f"and {second}); name every key column in series, or "
+        "merge them with duplicates='sum' or duplicates='mean'"
     )
 
 

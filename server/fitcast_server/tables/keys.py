@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from fitcast.errors import quote
 from fitcast.table import Column, Ints, Table
-from fitcast_server.tables.cells import show
+from fitcast_server.tables.cells import show, spell
 
 
 class Keys(Struct, frozen=True, eq=False, dict=True):
@@ -32,12 +32,12 @@ class Keys(Struct, frozen=True, eq=False, dict=True):
         return np.argsort(np.lexsort(cells[::-1])) if cells else np.zeros(1, np.int64)
 
     def find(self, others: "Keys") -> Ints:
-        """The position here of each of `others`, or -1."""
+        """The position here of each of `others`, or -1. Keys match if they are spelt alike."""
         return np.array([self._positions.get(key, -1) for key in others._positions], np.int64)
 
     @cached_property
-    def _positions(self) -> dict[tuple[object, ...], int]:
-        cells = [column.cells().tolist() for column in self.columns.values()]
+    def _positions(self) -> dict[tuple[str, ...], int]:
+        cells = [spell(column) for column in self.columns.values()]
         keys = zip(*cells, strict=True) if cells else [()]
         return {key: position for position, key in enumerate(keys)}
 

@@ -93,7 +93,7 @@ class Layout(Struct, frozen=True):
 
 
 def _holds_times(column: Column) -> bool:
-    if column.kind != "text":
+    if column.kind != "text" or not len(column):
         return column.kind == "times"
     first = int(column.values[(column.values >= 0).argmax()])
     return first >= 0 and bool(_DATE.match(column.levels[first]))

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -26,6 +26,7 @@ _DATES = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b"),
 )
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_zone_names = cache(available_timezones)
 _REMEDY = "send dates as times or as ISO 8601 text, like 2024-02-01"
 
 
@@ -59,7 +60,7 @@ def find_zone(name: str) -> tzinfo:
     if offset := re.fullmatch(r"(?:UTC)?([+-])([01]\d|2[0-3]):([0-5]\d)", name, re.ASCII):
         sign, hours, minutes = offset.groups()
         return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
-    if name not in available_timezones():
+    if name not in _zone_names():
         raise InvalidInput(f"unknown zone {quote(name)}; use one like Europe/Zurich or +02:00")
     return ZoneInfo(name)
 
