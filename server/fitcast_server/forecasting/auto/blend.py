@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from fitcast.notes import Note
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto import effects, smoothing
-from fitcast_server.forecasting.auto.effects import Adjusted, Effects
+from fitcast_server.forecasting.auto.adjusted import Adjusted
+from fitcast_server.forecasting.auto.effects import Effects
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.intervals import Calibration
 from fitcast_server.forecasting.auto.masked import Array
-from fitcast_server.forecasting.auto.members import FEW_POINTS, NAMES, Networks, consult
-from fitcast_server.forecasting.auto.origins import Origins
+from fitcast_server.forecasting.auto.members import FEW_POINTS, NAMES, Networks
 from fitcast_server.forecasting.engine import Outlook
 from fitcast_server.tables.panel import Panel
 
@@ -43,12 +43,13 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
         return max(self.lens.memory, smoothed, effects.MEMORY if self.effects else 0)
 
     def forecast(self, panel: Panel, future: NDArray[np.float32]) -> Outlook:
+        panel = panel.tail(self.memory)
         past = panel.lengths
-        adjusted = Adjusted(panel)
         if self.effects:
-            adjusted = self.effects.remove(_extended(panel, future), past)
-        origins = Origins.after(adjusted.panel, past)
-        opinions = adjusted.restore(consult(origins, self.lens, self.networks), origins)
+            panel = _extended(panel, future)
+        adjusted = Adjusted.of(panel, past, self.effects, self.seasons)
+        origins = adjusted.origins(np.arange(len(panel)), past, panel.lengths)
+        opinions = adjusted.consult(origins, self.lens, self.networks)
         point, margins = opinions.blend(self.shares)
         return Outlook(point, margins, self._notes(opinions.known))
 

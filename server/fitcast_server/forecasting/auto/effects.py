@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from fitcast.table import Floats, Ints
 from fitcast_server.forecasting.auto.masked import Array, filled, mean, moving_average, ratio
-from fitcast_server.forecasting.auto.members import Opinions
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.seasonality import without_phase_means
 from fitcast_server.tables.panel import Panel
@@ -23,44 +22,29 @@ _DRIVERS = 4
 _LARGEST_LOG_EFFECT = 6.0
 
 
-class Adjusted(Struct, frozen=True, eq=False):
-    """Original values are `panel.values * gain + shift`, point by point.
-
-    The panel's covariates have become drivers: the total effect, then its largest parts.
-    """
-
-    panel: Panel
-    gain: Floats | None = None
-    shift: Floats | None = None
-
-    def restore(self, opinions: Opinions, origins: Origins) -> Opinions:
-        """Put the effects back into forecasts of the adjusted panel."""
-        if self.gain is None:
-            return opinions
-        ahead = np.arange(opinions.points.shape[-1])
-        gain = filled(origins.read(ahead, self.gain), 1.0)
-        points = opinions.points * gain + filled(origins.read(ahead, self.shift))
-        return replace(opinions, points=points, margins=opinions.margins * gain[:, None])
-
-
 class Terms(Struct, frozen=True, eq=False):
     """Standardised covariates, then the squares of those in `curved`."""
 
+    columns: Ints
     centre: Floats
     scale: Floats
     curved: Ints
 
     @classmethod
-    def of(cls, covariates: Array) -> "Terms":
-        sample = covariates[:: 1 + covariates.size // 2**22].astype(np.float64)
+    def of(cls, panel: Panel) -> "Terms":
+        """A covariate that never changes within a series says nothing that its level does not."""
+        changes = panel.covariates[1:] != panel.covariates[:-1]
+        changes[panel.bounds[1:-1] - 1] = False
+        columns = np.flatnonzero(changes.any(axis=0))
+        sample = panel.covariates[:: 1 + changes.size // 2**24, columns].astype(np.float64)
         levels = (np.diff(np.sort(sample, axis=0), axis=0) != 0).sum(axis=0) + 1
-        return cls(sample.mean(axis=0), sample.std(axis=0), np.flatnonzero(levels > 4))
+        return cls(columns, sample.mean(axis=0), sample.std(axis=0), np.flatnonzero(levels > 4))
 
     def __len__(self) -> int:
         return len(self.centre) + len(self.curved)
 
     def __call__(self, covariates: Array) -> Floats:
-        straight = ratio(covariates - self.centre, self.scale)
+        straight = ratio(covariates[..., self.columns] - self.centre, self.scale)
         squares = np.minimum(straight[..., self.curved] ** 2, 9)
         return np.concatenate([straight, squares / 4], axis=-1)
 
@@ -77,9 +61,11 @@ class Effects(Struct, frozen=True, eq=False):
     multiplies: bool
 
     @classmethod
-    def fit(cls, panel: Panel, past: Ints, season: int) -> "Effects":
-        """Pool the first `past` points of each series."""
-        terms = Terms.of(panel.covariates)
+    def fit(cls, panel: Panel, past: Ints, season: int) -> "Effects | None":
+        """Pool the first `past` points of each series; None if there is nothing to learn."""
+        terms = Terms.of(panel)
+        if not terms:
+            return None
         blank = cls(terms, season, np.zeros((2, len(terms))), multiplies=False)
         sample = Origins.after(panel, past)[:: 1 + len(panel) // _POOLED_SERIES]
         pooled, misfits = [], []
@@ -90,15 +76,14 @@ class Effects(Struct, frozen=True, eq=False):
             misfits.append(sum(form._misfit(batch) for batch in form._batches(sample)))
         return cls(terms, season, np.stack(pooled), bool(misfits[1] < misfits[0]))
 
-    @property
-    def drivers(self) -> int:
-        return 1 + min(_DRIVERS, len(self.terms))
+    def remove(self, panel: Panel, past: Ints) -> tuple[Panel, Floats, Floats]:
+        """Fit each series on its first `past` points, and adjust all of it by a gain and a shift.
 
-    def remove(self, panel: Panel, past: Ints) -> Adjusted:
-        """Fit each series on its first `past` points, and adjust all of it."""
+        The covariates of the result are the total effect, and then the strongest terms.
+        """
         gain, shift = np.ones_like(panel.values), np.zeros_like(panel.values)
-        drivers = np.empty((len(gain), self.drivers), np.float32)
         strongest = np.argsort(-abs(self.pooled[int(self.multiplies)]))[:_DRIVERS]
+        drivers = np.empty((len(gain), 1 + len(strongest)), np.float32)
         for batch in self._batches(Origins.after(panel, past)):
             fit = self._regressions(batch)
             points = slice(panel.bounds[batch.series[0]], panel.bounds[batch.series[-1] + 1])
@@ -110,10 +95,10 @@ class Effects(Struct, frozen=True, eq=False):
             shift[points] = effect * (fit.unit * ~fit.logged)[row]
             drivers[points] = np.clip(np.column_stack([effect, terms[:, strongest]]), -5, 5)
         values = (panel.values - shift) / gain
-        return Adjusted(replace(panel, values=values, covariates=drivers), gain, shift)
+        return replace(panel, values=values, covariates=drivers), gain, shift
 
     def _batches(self, origins: Origins) -> list[Origins]:
-        rows = max(len(self.terms), int(origins.stop.max()))
+        rows = max(len(self.terms), min(int(origins.stop.max()), MEMORY))
         return list(origins.batches(rows * len(self.terms)))
 
     def _regressions(self, origins: Origins) -> "_Regressions":

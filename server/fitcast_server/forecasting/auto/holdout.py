@@ -3,6 +3,7 @@
 import numpy as np
 
 from fitcast.table import Ints
+from fitcast_server.forecasting.auto.adjusted import Adjusted
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.tables.panel import Panel, ranges
 
@@ -27,32 +28,33 @@ def training_lengths(panel: Panel, horizon: int) -> Ints:
 
 
 def validation_origins(
-    panel: Panel, kept: Ints, horizon: int, random: np.random.Generator
+    adjusted: Adjusted, kept: Ints, horizon: int, random: np.random.Generator
 ) -> Origins:
     """Origins in the held-out ends, from which a whole horizon is known wherever that can be."""
+    panel = adjusted.panel
     held = panel.lengths - kept
     counts = np.where(held > 0, np.maximum(held - horizon + 1, 1), 0)
     series = np.repeat(np.arange(len(panel)), counts)
-    origins = Origins(panel, series, ranges(kept, counts), panel.lengths[series])
+    origins = adjusted.origins(series, ranges(kept, counts), panel.lengths[series])
     most = min(max(_ORIGINS_WANTED, 2 * len(panel)), _MOST_ORIGINS, _MOST_FORECASTS // horizon)
     origins = origins[np.sort(random.permutation(len(origins))[:most])]
     return origins[~np.isnan(origins.read(np.arange(horizon))).all(axis=1)]
 
 
 def training_origins(
-    panel: Panel, stop: Ints, season: int, most: int, random: np.random.Generator
+    adjusted: Adjusted, stop: Ints, season: int, most: int, random: np.random.Generator
 ) -> Origins:
     """Every origin before `stop` with a little past behind it, or a sample of `most` of them."""
     first = np.clip(stop // 2, 2, max(_FEWEST_POINTS, season + 1))
     counts = np.maximum(stop - first, 0)
     if counts.sum() <= most:
-        series, past = np.repeat(np.arange(len(panel)), counts), ranges(first, counts)
+        series, past = np.repeat(np.arange(len(stop)), counts), ranges(first, counts)
     else:
         # Long series get more windows, but not in proportion; recent windows are favoured.
         chances = np.sqrt(counts)
-        series = np.sort(random.choice(len(panel), most, p=chances / chances.sum()))
+        series = np.sort(random.choice(len(stop), most, p=chances / chances.sum()))
         past = stop[series] - 1 - (counts[series] * random.random(most) ** _RECENCY).astype(int)
-    return Origins(panel, series, past, stop[series])
+    return adjusted.origins(series, past, stop[series])
 
 
 _RECENCY = 1.5

@@ -13,7 +13,8 @@ _LOG_ODDS = np.linspace(-5, 14, 39)
 _LEVELS = 1 / (1 + np.exp(-_LOG_ODDS))
 _PRIOR_WIDTH = 1.1
 _PRIOR_ERRORS = 10
-_MOST_TRUST = 0.7
+# However many series there are, they share one held-out stretch of time, calm or wild by chance.
+_CHANCE, _MOST_CHANCE = 0.4, 0.12
 
 
 class Calibration(Struct, frozen=True, eq=False):
@@ -40,6 +41,7 @@ class Calibration(Struct, frozen=True, eq=False):
         gaps = np.log(np.clip(observed / table, 0.1, 10))
         overall = np.interp(0.8, _LEVELS, gaps)
         shape = _trust(independent * np.minimum(_LEVELS, 1 - _LEVELS)) * (gaps - overall)
+        overall -= np.clip(_CHANCE * overall, -_MOST_CHANCE, _MOST_CHANCE)
         table = table * np.exp(_trust(independent) * overall + shape)
         return cls(np.maximum.accumulate(table), stretch)
 
@@ -58,7 +60,7 @@ def _default_quantiles(levels: Floats) -> Floats:
 
 
 def _trust(errors: Floats | float) -> Floats:
-    return np.asarray(_MOST_TRUST * errors / (errors + _PRIOR_ERRORS))
+    return np.asarray(errors / (errors + _PRIOR_ERRORS))
 
 
 def _stretch(sizes: Floats, trust: Floats) -> Floats:

@@ -63,7 +63,7 @@ def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions
     known = smoothed.known
     guess = _UNKNOWN_ERROR * abs(points[1]) * np.arange(1, horizon + 1) ** 0.5
     error = np.where(known < FEW_POINTS, np.maximum(guess, smoothed.error), smoothed.error)
-    margin = _MARGIN_PER_ERROR * error * (1 + 3 / np.maximum(known, FEW_POINTS))
+    margin = _MARGIN_PER_ERROR * error * (1 + 7 / np.maximum(known, FEW_POINTS))
     margins = np.tile(margin[:, None], (2, 1, 2, 1))
     heard = np.zeros_like(known, bool)
     if networks:

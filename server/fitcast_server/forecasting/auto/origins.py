@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fitcast.table import Ints
 from fitcast_server.forecasting.auto.masked import Array
@@ -15,13 +16,15 @@ _CELLS_PER_BATCH = 2**19
 class Origins(Struct, frozen=True, eq=False):
     """Row `i` forecasts `series[i]` from its first `past[i]` points.
 
-    Points from `stop[i]` on read as unknown, which is how held-out points stay unseen.
+    Points from `stop[i]` on read as unknown, which is how held-out points stay unseen. So do past
+    `spikes`, but for the newest point: only the next one can tell a spike from a change of level.
     """
 
     panel: Panel
     series: Ints
     past: Ints
     stop: Ints
+    spikes: Array | None = None
 
     @classmethod
     def after(cls, panel: Panel, past: Ints) -> "Origins":
@@ -32,7 +35,7 @@ class Origins(Struct, frozen=True, eq=False):
         return len(self.series)
 
     def __getitem__(self, rows: slice | Array) -> "Origins":
-        return Origins(self.panel, self.series[rows], self.past[rows], self.stop[rows])
+        return replace(self, series=self.series[rows], past=self.past[rows], stop=self.stop[rows])
 
     @property
     def positions(self) -> Ints:
@@ -49,10 +52,13 @@ class Origins(Struct, frozen=True, eq=False):
 
         `source` is the panel's values, or any array with a row for each of them.
         """
-        source = self.panel.values if source is None else source
         within = self.past[:, None] + offsets
-        found = source.take(within + self.panel.bounds[self.series, None], axis=0, mode="clip")
-        found[(within < 0) | (within >= self.stop[:, None])] = np.nan
+        points = within + self.panel.bounds[self.series, None]
+        unknown = (within < 0) | (within >= self.stop[:, None])
+        if source is None and self.spikes is not None:
+            unknown |= self.spikes.take(points, mode="clip") & (offsets < -1)
+        found = (self.panel.values if source is None else source).take(points, axis=0, mode="clip")
+        found[unknown] = np.nan
         return found
 
     def history(self, most: int, source: Array | None = None) -> Array:

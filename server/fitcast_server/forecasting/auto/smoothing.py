@@ -8,27 +8,27 @@ from functools import cache
 
 import numpy as np
 from msgspec import Struct
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto.masked import (
     Array,
-    bridged,
     filled,
     last_known,
     mean,
     ratio,
     slope,
     softmin,
+    typical_change,
 )
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.seasonality import deseason
 
 _THETA_GAINS = np.array([0.002, 0.01, 0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0], np.float32)
-_THETA_DRIFT = 0.65
+_THETA_DRIFT = 0.6
 _MULTISTEP_POINTS = 100
 _EVIDENCE = 0.3
-_PARAMETER_COST = 0.5
+_PARAMETER_COST = 0.7
+_NOISY, _CUSHION = 1.2, 0.2
 
 
 class Smoothed(Struct, frozen=True, eq=False):
@@ -63,31 +63,49 @@ def _filtered_points(horizon: int, seasons: tuple[int, ...]) -> int:
 
 def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> tuple[Array, ...]:
     plain = deseason(history, seasons, horizon)
-    centre = last_known(plain.rest)
-    rest = plain.rest[:, -_filtered_points(horizon, seasons) :] - centre
-    rest = _tamed(rest)
-    scale = filled(mean(abs(rest)))
-    rows = (rest * ratio(1.0, scale)).astype(np.float32)
+    rows = plain.rest[:, -_filtered_points(horizon, seasons) :]
+    last = last_known(plain.rest)
+    positive = ~(rows <= 0).any(axis=1, keepdims=True)
+    # Logarithms tame noise that is skewed upwards, but would inflate a full-strength trend.
+    noisy = typical_change(rows, 3) < _NOISY * typical_change(rows, 1)
+    for_theta, for_damped = _Ruler.of(rows, last, positive), _Ruler.of(rows, last, positive & noisy)
 
-    theta, error = _theta(rows, horizon)
-    damped = _damped(rows, horizon, min(seasons, default=1))
-    forecasts = (np.stack([theta, damped]) * scale + centre) * plain.gain + plain.shift
-    known = np.sum(~np.isnan(history), axis=1, keepdims=True)
-    return *forecasts, error * scale * plain.gain, known
+    theta, error = _theta(for_theta.measure(rows), horizon)
+    damped = _damped(for_damped.measure(rows), horizon, min(seasons, default=1))
+    error = for_theta.values(theta + error / 2) - for_theta.values(theta - error / 2)
+    return (
+        for_theta.values(theta) * plain.gain + plain.shift,
+        for_damped.values(damped) * plain.gain + plain.shift,
+        filled(error) * plain.gain,
+        np.sum(~np.isnan(history), axis=1, keepdims=True),
+    )
 
 
-_SPIKE = 5.0
+class _Ruler(Struct, frozen=True, eq=False):
+    """Measures each series from its `last` value, in units that suit single precision.
 
+    Below `last`, a series with a `floor` is measured by the logarithm of its height above that.
+    """
 
-def _tamed(rows: Floats) -> Floats:
-    """Pull lone spikes towards their neighbours. Steps, and series of rare events, stay as they are."""
-    padded = np.pad(bridged(rows), ((0, 0), (2, 2)), mode="edge")
-    around = np.sort(sliding_window_view(padded, 5, axis=1))[..., 2]
-    changes = np.sort(abs(np.diff(rows, append=np.nan)))
-    middle = np.sum(~np.isnan(changes), axis=1, keepdims=True) // 2
-    usual = np.take_along_axis(changes, middle, axis=1)
-    reach = np.where(usual > 0.3 * mean(changes), _SPIKE * usual, np.inf)
-    return np.clip(rows, around - reach, around + reach)
+    last: Floats
+    unit: Floats
+    bend: Floats
+
+    @classmethod
+    def of(cls, rows: Floats, last: Floats, logged: Array) -> "_Ruler":
+        unit = filled(mean(abs(rows - last)))
+        return cls(last, unit, ratio(unit, last + _CUSHION * mean(rows)) * logged)
+
+    def measure(self, rows: Floats) -> Array:
+        plain = (rows - self.last) * ratio(1.0, self.unit)
+        return ratio(np.log1p(plain * self.bend), self.bend, plain).astype(np.float32)
+
+    def values(self, measures: Floats) -> Floats:
+        # Growth beyond the first step continues in a straight line, not an exponential one.
+        start = measures[:, :1]
+        curved = np.minimum(measures, start)
+        plain = ratio(np.expm1(curved * self.bend), self.bend, curved)
+        return self.last + self.unit * (plain + (measures - curved) * np.exp(start * self.bend))
 
 
 def _theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:
@@ -100,6 +118,7 @@ def _theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:
     values = (rows - drift * np.arange(1 - rows.shape[1], 1, dtype=np.float32)).T
     levels = _levels(values)
     known = np.sum(~np.isnan(values), axis=0)
+    recency = np.cumsum(~np.isnan(values), axis=0, dtype=np.float32) ** 2
     trust = known / (known + _MULTISTEP_POINTS)
 
     leads = np.unique(np.geomspace(1, horizon, 4).round().astype(int))
@@ -109,14 +128,16 @@ def _theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:
         count = np.sum(~np.isnan(misses[:, 0]), axis=0)
         size = filled(mean(misses, axis=0)[0], 1.0)
         weights = softmin(count / lead**0.5 * np.log(size + 1e-9))
+        lately = recency[lead:] * ~np.isnan(misses[:, 0])
+        recent = ratio(np.einsum("pgs,ps->gs", filled(misses), lately), lately.sum(axis=0))
         if lead == 1:
             weights = one_step = softmin(2 * count * np.log(size + 1e-9))
-            first_error = (weights * size).sum(axis=0)
+            first_error = (weights * recent).sum(axis=0)
         weights = trust * weights + (1 - trust) * one_step
         forecasts.append((weights * filled(levels[-1])).sum(axis=0))
         # Few errors at this lead: lean on the square-root growth of a random walk.
         seen = count / (count + 2 * lead)
-        errors.append(seen * (weights * size).sum(axis=0) + (1 - seen) * first_error * lead**0.5)
+        errors.append(seen * (weights * recent).sum(axis=0) + (1 - seen) * first_error * lead**0.5)
 
     steps = np.arange(1, horizon + 1)
     between = np.array([np.interp(steps**0.5, leads**0.5, one) for one in np.eye(len(leads))])

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from fitcast.notes import Note
 from fitcast.table import Ints
 from fitcast_server.forecasting.auto.blend import Blend
-from fitcast_server.forecasting.auto.effects import Adjusted, Effects
+from fitcast_server.forecasting.auto.adjusted import Adjusted
+from fitcast_server.forecasting.auto.effects import Effects
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.fitting import Trainer
 from fitcast_server.forecasting.auto.holdout import training_lengths, validation_origins
@@ -33,19 +34,22 @@ def train_blend(panel: Panel, task: Task) -> Training[Trained]:
     def stage(name: str, epoch: Epoch) -> Epoch:
         return replace(epoch, index=next(indices), stage=name)
 
+    deadline = started + _FIT_BUDGET * budget
     kept = training_lengths(panel, task.horizon)
-    _, adjusted = _without_effects(panel, kept, lens.season)
-    held_out = validation_origins(adjusted.panel, kept, task.horizon, random)
-    fitting = trainer.fit(adjusted, kept, held_out, None, started + _FIT_BUDGET * budget)
+    _, adjusted = _without_effects(panel, kept, lens)
+    held_out = validation_origins(adjusted, kept, task.horizon, random)
+    fitting = trainer.fit(adjusted, kept, held_out=held_out, start=None, deadline=deadline)
     networks = yield from relabel(fitting, lambda epoch: stage("fit", epoch))
-    cut_short = time.monotonic() >= started + _FIT_BUDGET * budget
+    cut_short = time.monotonic() >= deadline
     verdict = judge(panel, adjusted, held_out, lens, networks, trainer.units)
     yield ()
 
-    effects, adjusted = _without_effects(panel, panel.lengths, lens.season)
+    effects, adjusted = _without_effects(panel, panel.lengths, lens)
     deadline = started + _REFIT_BUDGET * budget
-    if networks and time.monotonic() < deadline:
-        fitting = trainer.fit(adjusted, panel.lengths, held_out[:0], networks, deadline)
+    if networks:
+        fitting = trainer.fit(
+            adjusted, panel.lengths, held_out=held_out[:0], start=networks, deadline=deadline
+        )
         networks = yield from relabel(fitting, lambda epoch: stage("refit", epoch))
 
     notes = []
@@ -63,8 +67,6 @@ def warm_up() -> None:
     deque(train_blend(panel, Task(12, (12,))), maxlen=0)
 
 
-def _without_effects(panel: Panel, past: Ints, season: int) -> tuple[Effects | None, Adjusted]:
-    if not panel.covariates.shape[1]:
-        return None, Adjusted(panel)
-    effects = Effects.fit(panel, past, season)
-    return effects, effects.remove(panel, past)
+def _without_effects(panel: Panel, past: Ints, lens: Lens) -> tuple[Effects | None, Adjusted]:
+    effects = Effects.fit(panel, past, lens.season)
+    return effects, Adjusted.of(panel, past, effects, lens.seasons)

@@ -4,11 +4,11 @@ import numpy as np
 from msgspec import Struct
 
 from fitcast.table import Floats
-from fitcast_server.forecasting.auto.effects import Adjusted
+from fitcast_server.forecasting.auto.adjusted import Adjusted
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.intervals import Calibration
 from fitcast_server.forecasting.auto.masked import filled, mean, ratio, softmin
-from fitcast_server.forecasting.auto.members import Networks, consult
+from fitcast_server.forecasting.auto.members import Networks
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.engine import Validation
 from fitcast_server.forecasting.naive import naive_errors, seasonal_naive
@@ -49,7 +49,7 @@ def judge(
         unproven = Calibration.fit(np.empty((0, horizon)), np.empty((0, 2, horizon)), 0)
         return Verdict(prior, np.empty(0), unproven, None)
 
-    opinions = adjusted.restore(consult(origins, lens, networks), origins)
+    opinions = adjusted.consult(origins, lens, networks)
     actual = origins.read(np.arange(horizon), panel.values)
     naive = seasonal_naive(panel, origins.positions, horizon, lens.season)
 

@@ -1,0 +1,152 @@
+"""Scores the default forecaster through the SDK, with the same settings for every problem."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks.accuracy import peers, sets
+from benchmarks.harness import extra_memory
+from tests.support.servers import Server
+
+ALONE = 40
+
+
+def forecast(client, problem):
+    """Point, low and high at 80%, and seconds."""
+    table, started = problem.table(), time.perf_counter()
+    columns = {"target": "value", "time": "time", "series": "id"}
+    model = client.train_forecaster(table, horizon=problem.horizon, **columns).result()
+    result = model.forecast(levels=[80])
+    return result.point, *result.interval(80), time.perf_counter() - started
+
+
+def competitions(client, inside):
+    ratios, errors = [], {"m3": [], "tourism": []}
+    for name in sets.COMPETITIONS:
+        problem = _competition(name, inside)
+        point, *interval, seconds = forecast(client, problem)
+        others = peers.forecasts(problem)
+        _, *ets_interval, ets_seconds = others["AutoETS"]
+        row = {"Set": name, **_beside_peers(problem, point, others)}
+        ratios.append(row["Over the better"])
+        source, misses = name.split("-")[0], abs(problem.actual - point)
+        size = (abs(problem.actual) + abs(point)) / 2 if source == "m3" else abs(problem.actual)
+        errors[source] += list(100 * (misses / size).ravel())
+        yield row | {
+            "80% coverage": f"{problem.coverage(*interval):.1f}",
+            "AutoETS's coverage": f"{problem.coverage(*ets_interval):.1f}",
+            "Interval score": problem.interval_score(*interval),
+            "AutoETS's score": problem.interval_score(*ets_interval),
+            "Seconds": f"{seconds:.1f}",
+            "AutoETS's seconds": f"{ets_seconds:.1f}",
+        }
+    yield {
+        "Geometric mean over the better": gmean(ratios),
+        "M3 sMAPE": np.mean(errors["m3"]),
+        "Tourism MAPE": np.mean(errors["tourism"]),
+    }
+
+
+def alone(client, inside):
+    """A model for each series, which sees no other."""
+    problems = {name: _competition(name, inside) for name in sets.COMPETITIONS}
+    random = np.random.default_rng(0)
+    for name, problem in problems.items():
+        problems[name] = problem.take(random.choice(len(problem.past), ALONE, replace=False))
+    for name in sets.SINGLE_FILES if sets.FILES.is_dir() else ():
+        problems[name] = sets.single_file(name).inside() if inside else sets.single_file(name)
+    for name, problem in problems.items():
+        results = [forecast(client, problem.take([row])) for row in range(len(problem.past))]
+        *paths, seconds = zip(*results, strict=True)
+        point, low, high = map(np.concatenate, paths)
+        yield {
+            "Series": name,
+            **_beside_peers(problem, point, peers.forecasts(problem)),
+            "80% coverage": f"{problem.coverage(low, high):.0f}",
+            "Median seconds": f"{np.median(seconds):.1f}",
+        }
+
+
+def hourly(client, inside):
+    problem = _competition("m4-hourly", inside)
+    point, *interval, seconds = forecast(client, problem)
+    coverage = problem.coverage(*interval)
+    yield {"M4 hourly MASE": problem.mase(point), "80% coverage": coverage, "Seconds": seconds}
+
+
+def juice(client, inside):
+    past, future = sets.orange_juice(144 if inside else 152)
+    columns = {"target": "units", "time": "week", "series": ["store", "brand"]}
+    started = time.perf_counter()
+    run = client.train_forecaster(past, horizon=8, covariates=["price", "deal", "feat"], **columns)
+    point = run.result().forecast(future=future.drop(columns="units")).point
+    actual = future.units.to_numpy().reshape(point.shape)
+    error = np.nansum(abs(actual - point)) / np.nansum(actual)
+    yield {"Orange juice, error over units": error, "Seconds": time.perf_counter() - started}
+
+
+def scale(client, _):
+    """Simulated daily sales, with weekly and yearly seasons."""
+    random, days = np.random.default_rng(0), np.arange(1028)
+    for count in (3000, 30_000):
+        weekly = random.normal(0, 0.2, (count, 7))[:, days % 7]
+        yearly = 0.3 * np.sin(2 * np.pi * (days / 365 + random.random((count, 1))))
+        rate = np.exp(random.normal(2, 1, (count, 1)) + weekly + yearly)
+        sales = random.poisson(rate).astype(float)
+        problem = sets.Problem(list(sales[:, :1000]), sales[:, 1000:], 7, "D")
+        with extra_memory() as peak:
+            point, *interval, seconds = forecast(client, problem)
+        yield {
+            "Series of 1,000 days": f"{count:,}",
+            "MASE": problem.mase(point),
+            "The true rate's": problem.mase(rate[:, 1000:]),
+            "80% coverage": f"{problem.coverage(*interval):.1f}",
+            "Seconds": f"{seconds:.0f}",
+            "Extra memory": f"{peak.bytes / 1e9:.1f} GB",
+        }
+
+
+def _competition(name, inside):
+    return sets.competition(name).inside() if inside else sets.competition(name)
+
+
+def _beside_peers(problem, point, others):
+    scores = {name: problem.mase(answer[0]) for name, answer in others.items()}
+    ours = problem.mase(point)
+    return {"fitcast": ours, **scores, "Over the better": ours / min(scores.values())}
+
+
+def _print_tables(rows):
+    header = None
+    for row in rows:
+        if header != list(row):
+            header = list(row)
+            print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+        cells = (cell if isinstance(cell, str) else f"{cell:.3f}" for cell in row.values())
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    suites = {suite.__name__: suite for suite in (competitions, alone, hourly, juice, scale)}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")
+    parser.add_argument("--inside", action="store_true", help="leave the test periods unseen")
+    options = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder) / "data", warm_workers=0) as server,
+        server.client() as client,
+    ):
+        client.train_forecaster(np.arange(48.0), horizon=12).result()  # Loads TensorFlow.
+        for name in options.suites or suites:
+            if name in ("hourly", "juice") and not sets.FILES.is_dir():
+                print(f"\n{name} needs the public data sets: see CONTRIBUTING.md")
+            else:
+                _print_tables(suites[name](client, options.inside))
+
+
+main()

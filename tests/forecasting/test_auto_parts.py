@@ -1,0 +1,101 @@
+"""Properties of the default forecaster's parts, over more inputs than a server could train on."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from statsmodels.tsa.seasonal import seasonal_decompose
+
+from fitcast_server.forecasting.auto.blend import Blend
+from fitcast_server.forecasting.auto.features import Lens
+from fitcast_server.forecasting.auto.intervals import Calibration
+from fitcast_server.forecasting.auto.masked import moving_average
+from fitcast_server.forecasting.auto.members import Networks
+from fitcast_server.forecasting.auto.network import Network
+from fitcast_server.forecasting.auto.origins import Origins
+from fitcast_server.forecasting.auto.periods import find_seasons
+from fitcast_server.tables.panel import Panel
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+numbers = st.floats(-1e100, 1e100) | st.integers(0, 3).map(float)
+series = st.builds(
+    lambda first, rest: np.array([first, *rest]),
+    numbers,
+    st.lists(numbers | st.just(np.nan), max_size=60),
+)
+lenses = st.builds(Lens, st.integers(1, 30), st.sampled_from([(), (2,), (12,), (4, 20), (400,)]))
+
+
+def panel_of(*rows):
+    bounds = np.cumsum([0, *map(len, rows)])
+    no_covariates = np.empty((bounds[-1], 0), np.float32)
+    return Panel(np.concatenate(rows), bounds, np.zeros(len(rows), int), no_covariates)
+
+
+def untrained(lens):
+    panel = panel_of(np.ones(5))
+    seen = lens(Origins.after(panel, panel.lengths))
+    shape = Network(seen.inputs.shape[1], seen.paths.shape[1], lens.horizon)
+    networks = Networks(shape, shape.initial_weights(np.random.default_rng(0)))
+    calibration = Calibration.fit(np.empty((0, lens.horizon)), np.empty((0, 2, lens.horizon)), 0)
+    return Blend(lens, None, networks, np.array([0.4, 0.3, 0.3]), np.empty(0), calibration)
+
+
+def outlook(blend, *rows):
+    return blend.forecast(panel_of(*rows), np.empty((len(rows), blend.lens.horizon, 0), np.float32))
+
+
+@given(st.lists(series, min_size=1, max_size=4), lenses)
+def test_any_series_get_finite_forecasts_inside_nested_intervals(rows, lens):
+    blend = untrained(lens)
+    result = outlook(blend, *rows)
+    (low, high), (lower, higher) = blend.bounds(result, [50, 99])
+    ordered = np.stack([lower, low, result.point, high, higher])
+    assert np.isfinite(ordered).all()
+    assert (np.diff(ordered, axis=0) >= 0).all()
+
+
+@given(st.integers(1, 80), lenses)
+def test_a_forecast_ignores_the_series_beside_it_and_points_beyond_memory(length, lens):
+    random, blend = np.random.default_rng(length), untrained(lens)
+    short, long = (50 + random.normal(size=size) for size in (length, blend.memory + 50))
+    together = outlook(blend, short, long).point
+    apart = [outlook(blend, row).point[0] for row in (short, long[-blend.memory :])]
+    np.testing.assert_allclose(together, apart, atol=1e-3)
+
+
+@pytest.mark.parametrize("span", [4, 7, 12])
+def test_the_moving_average_is_that_of_classical_decomposition(span):
+    values = np.random.default_rng(0).normal(size=50)
+    expected = seasonal_decompose(values, period=span).trend
+    np.testing.assert_allclose(moving_average(values[None], span, least=0.99)[0], expected)
+
+
+def test_calibration_corrects_margins_that_are_too_narrow():
+    misses = np.random.default_rng(0).normal(0, 2, (5000, 1))
+    calibration = Calibration.fit(misses, np.ones((5000, 2, 1)), 5000)
+    high = calibration.bounds(np.zeros((1, 1)), np.ones((1, 2, 1)), [50, 80, 95])[:, 1].ravel()
+    np.testing.assert_allclose(high, stats.norm(0, 2).ppf([0.75, 0.9, 0.975]), rtol=0.15)
+
+
+@pytest.mark.parametrize("season", [2, 4, 7, 12, 24, 52, 288])
+def test_a_season_is_found_under_trend_and_noise(season):
+    random, steps = np.random.default_rng(season), np.arange(max(80, 6 * season))
+    values = 0.05 * steps + 3 * np.cos(2 * np.pi * steps / season) + random.normal(size=len(steps))
+    assert find_seasons(panel_of(values)) == (season,)
+
+
+def test_noise_walks_and_lines_have_no_season():
+    noise = np.random.default_rng(0).normal(size=(20, 200))
+    rows = [*noise, *noise.cumsum(axis=1), 0.1 * np.arange(200), np.ones(200)]
+    assert sum(bool(find_seasons(panel_of(row))) for row in rows) <= 1
+
+
+def test_bare_hourly_rentals_show_the_day_and_the_week(shared):
+    rentals = pd.read_csv(shared / "real/bike-hour-us-dates.csv")
+    times = pd.to_datetime(rentals.dteday, format="%m/%d/%y") + pd.to_timedelta(rentals.hr, "h")
+    values = rentals.cnt.set_axis(times).asfreq("h").to_numpy(float)
+    assert find_seasons(panel_of(values)) == (24, 168)
