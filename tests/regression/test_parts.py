@@ -64,7 +64,7 @@ def test_memory_does_not_grow_with_the_rows():
     finally:
         tracemalloc.stop()
     assert model.rows == 1_000_000
-    assert peak < 100 * table.nbytes / 20
+    assert peak < 100 * table.nbytes / 10
 
 
 def test_only_mini_batches_need_the_rows_in_memory():

@@ -129,6 +129,10 @@ REFUSALS = {
         shops().assign(id=lambda f: "r" + f.index.astype(str)),
         {},
     ),
+    "'tag' is text with 120 levels": (
+        shops().assign(tag=pd.Categorical([f"r{row}" for row in range(120)])),
+        {},
+    ),
     "'day' holds times": (shops().assign(day=pd.Timestamp("2026-01-01")), {}),
     "'area' holds numbers too large": (shops().assign(area=[1e308, -1e308] * 60), {}),
     "'sales' holds numbers too large": (shops().assign(sales=1e200), {}),

@@ -17,7 +17,7 @@ from fitcast_server.training.epoch import Training
 
 Sum = TypeVar("Sum")
 
-_CACHED_CELLS = 2**16
+_CACHED_CELLS = 2**18
 _MOST_CELLS = 2**23
 _MOST_ROWS = 2**14
 _PART_CELLS = 2**21

@@ -48,8 +48,9 @@ def survey(source: Source, options: Options, limits: Limits) -> Training[tuple[D
     notes = []
     if levels:
         rows = yield from _learn_levels(source, options, names, levels, limits)
-        for name in [name for name in levels if name not in options.categorical]:
-            notes += _check_text(source, name, levels[name], rows)
+        for name in (name for name in levels if name in text):
+            declared = name in options.categorical
+            notes += _check_text(source, name, levels[name], rows, declared=declared)
 
     features = tuple(_feature(name, levels.get(name), name not in text) for name in names)
     width = sum(feature.width for feature in features)
@@ -142,15 +143,19 @@ def _levels_of(
     return levels, rows
 
 
-def _check_text(source: Source, name: str, levels: set[str], rows: int) -> list[Note]:
-    """Refuse text that was hardly meant as a category, unless the caller has said that it is."""
-    _check_for_numbers(source, name, levels)
+def _check_text(
+    source: Source, name: str, levels: set[str], rows: int, *, declared: bool
+) -> list[Note]:
+    """Refuse text that was hardly meant as a category."""
+    if not declared:
+        _check_for_numbers(source, name, levels)
+    # Even if declared: readers of files give free text a categorical type unasked.
     if len(levels) >= _FEW_LEVELS and len(levels) > rows * 2 / 3:
         raise InvalidInput(
             f"column {quote(name)} is text with {len(levels):,} levels in {rows:,} rows, nearly "
-            "one a row; leave it out of features, convert it to numbers, or list it in categorical"
+            "one a row; leave it out of features, merge its levels, or convert it to numbers"
         )
-    if not all(map(is_number, levels)):
+    if declared or not all(map(is_number, levels)):
         return []
     message = f"Column {quote(name)} holds numbers as text, so it was treated as a category."
     return [Note("numbers_as_text", message)]
