@@ -57,6 +57,7 @@ class Postgres(Database):
         # Apart from the pool, so that a busy replica is never taken for a dead one.
         self._presence_engine = _engine(address, isolation_level="AUTOCOMMIT", poolclass=NullPool)
         self._presence: Connection | None = None
+        self._showing, self._shown_at = threading.Lock(), 0.0
         # An entry expires unless it is confirmed: time in which nobody could look does not count.
         self._absent_since: TTLCache[str, float] = TTLCache(2**16, ttl=GRACE_SECONDS / 2)
         self._looking = threading.Lock()
@@ -79,6 +80,14 @@ class Postgres(Database):
             connection.execute(select(func.pg_advisory_xact_lock(_lock_key("migration"))))
             if not migrations.is_current(connection, where):
                 migrations.upgrade(connection)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        # Back from an absence, a replica must not start a run that others would abort at once.
+        if time.monotonic() - self._shown_at > GRACE_SECONDS / 2:
+            self.keep_alive()
+        with super().write() as connection:
+            yield connection
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -119,16 +128,26 @@ class Postgres(Database):
         return not is_absent or now - since < GRACE_SECONDS
 
     def keep_alive(self) -> None:
-        with self._explained():
-            try:
-                if self._presence is None:
-                    self._presence = self._presence_engine.connect()
-                    # The database frees the lock of a replica that has frozen or been cut off.
-                    self._presence.exec_driver_sql("SET idle_session_timeout = '10s'")
-                self._presence.execute(select(func.pg_try_advisory_lock(_lock_key(self.server_id))))
-            except DBAPIError:
-                self._leave()
-                raise
+        # Writers must not line up behind a connection that is timing out.
+        if not self._showing.acquire(timeout=1):
+            return
+        try:
+            with self._explained():
+                try:
+                    self._take_lock()
+                except DBAPIError:
+                    self._leave()
+                    self._take_lock()
+        finally:
+            self._showing.release()
+
+    def _take_lock(self) -> None:
+        if self._presence is None:
+            self._presence = self._presence_engine.connect()
+            # The database frees the lock of a replica that has frozen or been cut off.
+            self._presence.exec_driver_sql("SET idle_session_timeout = '10s'")
+        self._presence.execute(select(func.pg_try_advisory_lock(_lock_key(self.server_id))))
+        self._shown_at = time.monotonic()
 
     def _leave(self) -> None:
         presence, self._presence = self._presence, None

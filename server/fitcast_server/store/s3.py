@@ -7,6 +7,7 @@ from typing import Any
 
 from aiohttp import ClientError
 from botocore.exceptions import BotoCoreError
+from fsspec.asyn import sync_wrapper
 from s3fs import S3FileSystem
 
 
@@ -19,6 +20,8 @@ class S3(S3FileSystem):  # type: ignore[misc]
     async def _call_s3(self, *arguments: Any, **options: Any) -> Any:
         with _as_os_error():
             return await super()._call_s3(*arguments, **options)
+
+    call_s3 = sync_wrapper(_call_s3)
 
     async def _cat_file(self, *arguments: Any, **options: Any) -> Any:
         with _as_os_error():

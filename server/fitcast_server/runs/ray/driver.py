@@ -29,21 +29,25 @@ class Driver:
     def serve(self, control: Connection) -> None:
         """Take a pipe for each task until the server dies. Ray then ends those that are left."""
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threading.Thread(target=self._join, daemon=True).start()
+        threading.Thread(target=self._stay_joined, daemon=True).start()
         with suppress(EOFError, OSError):
             while True:
                 pipe = Connection(recv_handle(control))
                 threading.Thread(target=self._relay, args=[pipe], daemon=True).start()
         os._exit(0)
 
-    def _join(self) -> None:
+    def _stay_joined(self) -> None:
+        """End this process if it cannot join, or loses its node. The next run starts another."""
         try:
             ray.init(self._address, log_to_driver=False, logging_level=logging.ERROR)
             self._joined.set_result(None)
+            while True:
+                time.sleep(_CHECK_SECONDS)
+                ray.put(None)
         except Exception as error:
-            self._joined.set_exception(error)
-            # The runs in hand are told why. The next one starts a new driver.
-            time.sleep(1)
+            if not self._joined.done():
+                self._joined.set_exception(error)
+                time.sleep(_CHECK_SECONDS)  # For the runs in hand to be told why.
             os._exit(1)
 
     def _relay(self, pipe: Connection) -> None:

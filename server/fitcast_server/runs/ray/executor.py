@@ -31,11 +31,11 @@ class Cluster:
     """The driver process, started again whenever it has ended, and a pipe to it for each task."""
 
     def __init__(self, address: str, settings: Settings) -> None:
-        if find_spec("ray") is None:
-            raise MissingExtra.of("cluster", "--ray")
         # Given "local", Ray would start a cluster.
         if not re.fullmatch(r"auto|[^/@]+:\d+", address):
             raise InvalidInput("--ray takes the HOST:PORT of a running cluster's head, or auto")
+        if find_spec("ray") is None:
+            raise MissingExtra.of("cluster", "--ray")
         self._address, self._settings = address, settings
         self._lock = threading.Lock()
         self._driver: tuple[BaseProcess, Connection] | None = None
