@@ -3,7 +3,7 @@ watched and cancelled. The journal is the truth, so any server can do the last t
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -32,6 +32,12 @@ class _Held:
     task: Task | None
     stop: threading.Event = field(default_factory=threading.Event)
     turn: Future[None] = field(default_factory=Future)
+    latest: Sequence[tuple[int, Event]] = ()
+
+    def latest_after(self, after: int) -> Iterable[tuple[int, Event]] | None:
+        """Spares the journal a read for each watcher that keeps up. None for one that has not."""
+        latest = self.latest
+        return latest[after + 1 - latest[0][0] :] if latest and latest[0][0] <= after + 1 else None
 
 
 class Dispatcher:
@@ -77,16 +83,19 @@ class Dispatcher:
                 watcher.woken.clear()
                 if watcher.has_left:
                     return
-                unrecorded = self._unrecorded.get(run_id)
-                run = self._journal.get(run_id)
-                for sequence, event in self._journal.events(run, after):
+                held, unrecorded = self._held.get(run_id), self._unrecorded.get(run_id)
+                run, news = None, held.latest_after(after) if held else None
+                if news is None:
+                    run = self._journal.get(run_id)
+                    news = self._journal.events(run, after)
+                for sequence, event in news:
                     yield sequence, event
                     after = sequence
-                if error := run.error if run.ended else unrecorded:
+                if run and (error := run.error if run.ended else unrecorded):
                     raise error
-                if run.ended:
+                if run and run.ended:
                     return
-                watcher.woken.wait(None if run_id in self._held else _POLL_SECONDS)
+                watcher.woken.wait(None if held else _POLL_SECONDS)
 
     def cancel(self, run_id: str) -> None:
         self._interrupt(run_id, RunCancelled(f"run {run_id} was cancelled"))
@@ -110,7 +119,7 @@ class Dispatcher:
         if task is None:
             return
         try:
-            result = self._follow(run_id, executor.execute(task, held.stop))
+            result = self._follow(held, executor.execute(task, held.stop))
             if isinstance(result, Fitted):
                 self._journal.publish(run_id, name, result)
             else:
@@ -121,7 +130,7 @@ class Dispatcher:
         except Exception as error:
             self._interrupt(run_id, expected(error, run_id=run_id))
 
-    def _follow(self, run_id: str, work: Work) -> Fitted | Report:
+    def _follow(self, held: _Held, work: Work) -> Fitted | Report:
         with closing(work):
             while True:
                 try:
@@ -130,8 +139,9 @@ class Dispatcher:
                     result: Fitted | Report = end.value
                     return result
                 if progress:
-                    self._journal.append(run_id, progress)
-                    self._watchers.wake(run_id)
+                    last = self._journal.append(held.run.id, progress)
+                    held.latest = list(enumerate(progress, last + 1 - len(progress)))
+                    self._watchers.wake(held.run.id)
 
     def _interrupt(self, run_id: str, error: FitcastError) -> None:
         if isinstance(error, Unavailable):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
-from fitcast.errors import RunAborted
+from fitcast.errors import FitcastError, RunAborted
 from fitcast_server.runs import worker
 from fitcast_server.runs.task import Stopped, Task, Work
 from fitcast_server.telemetry import REPLACED_WORKERS, log
@@ -91,23 +91,26 @@ class _Worker:
         self._await_loaded(stop)
         pending = self._call(worker.begin, task)
         try:
-            while (step := _outcome(pending, stop)).result is None:
+            while (step := _await(pending, stop)).outcome is None:
                 # The worker goes on while this step's progress is written down.
                 pending = self._call(worker.advance)
                 yield step.progress
-            return step.result
+            yield step.progress
+            if isinstance(step.outcome, FitcastError):
+                raise step.outcome
+            return step.outcome
         finally:
             self._tidy(pending)
 
     def _await_loaded(self, stop: threading.Event) -> None:
         self.start()
         try:
-            _outcome(self._loaded, stop)
+            _await(self._loaded, stop)
             # A worker that died while idle must not cost the next run.
-            _outcome(self._call(worker.load, self._modules), stop)
+            _await(self._call(worker.load, self._modules), stop)
         except RunAborted:
             self._replace("died")
-            _outcome(self._loaded, stop)
+            _await(self._loaded, stop)
 
     def _tidy(self, pending: Future[worker.Step]) -> None:
         if wait([pending], _GRACE_SECONDS).not_done:
@@ -142,7 +145,7 @@ class _Worker:
             pool.join()
 
 
-def _outcome(future: Future[Outcome], stop: threading.Event) -> Outcome:
+def _await(future: Future[Outcome], stop: threading.Event) -> Outcome:
     while not stop.is_set():
         try:
             return future.result(_POLL_SECONDS)

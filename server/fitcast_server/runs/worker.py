@@ -10,19 +10,20 @@ from typing import NamedTuple
 
 import psutil
 
-from fitcast.errors import RunAborted
+from fitcast.errors import FitcastError, RunAborted
 from fitcast_server.runs.task import Task, Work
 from fitcast_server.store.records import Fitted, Progress, Report
 from fitcast_server.telemetry import configure_logs
 
-_SILENT_SECONDS = 0.05
+# Each step costs the server a transaction, and takes its attention from `Predict`.
+_STEP_SECONDS = 0.08
 
 _work: Work | None = None
 
 
 class Step(NamedTuple):
     progress: Sequence[Progress] = ()
-    result: Fitted | Report | None = None
+    outcome: Fitted | Report | FitcastError | None = None
 
 
 def prepare() -> None:
@@ -57,19 +58,22 @@ def rehearse_forecast() -> None:
 def begin(task: Task) -> Step:
     global _work
     _work = task.perform()
-    return advance()
+    return Step(next(_work))
 
 
 def advance() -> Step:
-    """Work until there is something to report, or for a moment if there is not."""
+    """Work for a moment, and report what came of it."""
     if _work is None:
-        raise RunAborted("the run's worker died")
-    until = time.monotonic() + _SILENT_SECONDS
+        return Step(outcome=RunAborted("the run's worker died"))
+    progress: list[Progress] = []
+    until = time.monotonic() + _STEP_SECONDS
     try:
-        while not (progress := next(_work)) and time.monotonic() < until:
-            pass
+        while time.monotonic() < until:
+            progress += next(_work)
     except StopIteration as end:
-        return Step(result=end.value)
+        return Step(progress, end.value)
+    except FitcastError as error:
+        return Step(progress, error)
     return Step(progress)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, literal, select, update
 
 from fitcast.errors import FitcastError, NotFound, RunAborted, RunCancelled, from_reason, quote
 from fitcast_server.limits import Limits
@@ -17,6 +17,15 @@ from fitcast_server.store.registry import add_version
 from fitcast_server.store.schema import ACTIVE, events, models, runs
 
 _ROWS_PER_READ = 64
+
+# Built once, because building a statement takes longer than running it.
+_is_active = runs.c.state.in_(map(literal, ACTIVE))
+_ACTIVE_RUNS = select(runs.c.id, runs.c.server_id).where(_is_active)
+_UPDATE_ACTIVE = update(runs).where(runs.c.id == bindparam("run_id"), _is_active)
+_COUNT_EVENTS = _UPDATE_ACTIVE.values(
+    event_count=runs.c.event_count + bindparam("added")
+).returning(runs.c.event_count)
+_INSERT_EVENTS = insert(events)
 
 
 @dataclass(frozen=True)
@@ -62,9 +71,10 @@ class Journal:
             _append(connection, run.id, [Queued(position)], state="queued")
         return True
 
-    def append(self, run_id: str, progress: Sequence[Event]) -> None:
+    def append(self, run_id: str, progress: Sequence[Event]) -> int:
+        """Returns the sequence number of the last event."""
         with self._database.write() as connection:
-            _append(connection, run_id, progress, state="running")
+            return _append(connection, run_id, progress, state="running")
 
     def publish(self, run_id: str, name: str, model: Fitted) -> None:
         """Store the model and end its run, or do neither."""
@@ -80,14 +90,14 @@ class Journal:
 
     def fail(self, run_id: str, error: FitcastError) -> None:
         """End a run with an error, unless it has ended already."""
-        ending = update(runs).values(
+        ending = _UPDATE_ACTIVE.values(
             state=state_after(error),
             ended=time.time(),
             error_reason=error.reason,
             error_message=str(error).replace("\0", "\\0"),  # PostgreSQL's text cannot hold NUL.
         )
         with self._database.write() as connection:
-            connection.execute(ending.where(_is_active(run_id)))
+            connection.execute(ending, {"run_id": run_id})
 
     def get(self, run_id: str) -> Run:
         for run in self._select(runs.c.id == run_id) if run_id.isalnum() else ():
@@ -99,9 +109,8 @@ class Journal:
 
     def active(self) -> dict[str, str]:
         """The server of each run that has not ended."""
-        query = select(runs.c.id, runs.c.server_id).where(runs.c.state.in_(ACTIVE))
         with self._database.read() as connection:
-            return {row.id: row.server_id for row in connection.execute(query)}
+            return {row.id: row.server_id for row in connection.execute(_ACTIVE_RUNS)}
 
     def page(self, before: str, count: int) -> list[Run]:
         return self._select(*([runs.c.id < before] if before else []), count=count)
@@ -140,14 +149,13 @@ def state_after(error: FitcastError) -> str:
     return {RunCancelled: "cancelled", RunAborted: "aborted"}.get(type(error), "failed")
 
 
-def _is_active(run_id: str) -> ColumnElement[bool]:
-    return (runs.c.id == run_id) & runs.c.state.in_(ACTIVE)
-
-
-def _append(connection: Connection, run_id: str, news: Sequence[Event], **changes: Any) -> None:
-    counted = update(runs).values(event_count=runs.c.event_count + len(news), **changes)
-    last = connection.scalar(counted.where(_is_active(run_id)).returning(runs.c.event_count))
+def _append(connection: Connection, run_id: str, news: Sequence[Event], **changes: Any) -> int:
+    last: int | None = connection.scalar(
+        _COUNT_EVENTS, {"run_id": run_id, "added": len(news), **changes}
+    )
     if last is None:
         raise RunEnded
-    row = {"run_id": run_id, "last": last, "content": codec.encode(news)}
-    connection.execute(insert(events), row)
+    connection.execute(
+        _INSERT_EVENTS, {"run_id": run_id, "last": last, "content": codec.encode(news)}
+    )
+    return last
