@@ -25,6 +25,10 @@ _DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _OFFSET = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
+_LEVELS = """(select enum_code(level::levels) as rowid, lower(trim(level)) as cell
+    from unnest(enum_range(null::levels)) as levels(level))"""
+_ISO = r"""case when regexp_full_match(cell, '\d{4}-\d\d-\d\d([ t][\d:.]+)?')
+    then try_cast(upper(cell) as timestamp) end"""
 _CLOCK = r"(?:^|[ t,]+)(\d\d?:\d\d[\d:.]*) ?([ap]m)?$"
 _CLOCKS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p"]
 
@@ -41,9 +45,13 @@ _TIDYING = [
     (r"[-/., ]+", "-"),
     ("^-|-$", ""),
 ]
-_FULL_YEARS = ["%Y-%m-%d", "%Y-%m", "%m-%Y", "%Y-%b-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b", "%b-%Y"]
-_FULL_YEAR_ORDERS = {"dmy": ["%d-%m-%Y"], "mdy": ["%m-%d-%Y"], "ymd": []}
-_SHORT_YEAR_ORDERS = {
+_UNAMBIGUOUS = ["%Y-%m-%d", "%Y-%m", "%m-%Y", "%Y-%b-%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b", "%b-%Y"]
+_FULL_YEARS = {
+    "dmy": ["%d-%m-%Y", *_UNAMBIGUOUS],
+    "mdy": ["%m-%d-%Y", *_UNAMBIGUOUS],
+    "ymd": _UNAMBIGUOUS,
+}
+_SHORT_YEARS = {
     "dmy": ["%d-%m-%y", "%d-%b-%y", "%b-%d-%y", "%b-%y"],
     "mdy": ["%m-%d-%y", "%d-%b-%y", "%b-%d-%y", "%b-%y"],
     "ymd": ["%y-%m-%d", "%y-%b-%d"],
@@ -59,19 +67,21 @@ def holds_dates(sheet: Sheet, name: str) -> bool:
 
 def read_dates(sheet: Sheet, name: str) -> Column:
     """Times or, if they carry UTC offsets, the text for the server to find their zone in."""
-    cells = sheet.text(name)
-    if cells.levels and _OFFSET.search(cells.levels[0]):
-        return cells
-    # `Sheet.text` has left the distinct cells in `levels`. Each is parsed once.
-    (codes,) = sheet.arrays(
-        f"select enum_code(coalesce({sheet.sql(name)}::varchar, '')::levels) from cells"
-    )
-    readings, has_short_years = _readings(sheet)
+    codes, levels = sheet.encode(name)
+    first = levels[codes[0]].strip()
+    if _OFFSET.search(first):
+        return sheet.text(name)
+    (iso,) = _times(sheet, _LEVELS, [_ISO])
+    if not np.isnat(iso).any():
+        return Column(iso[codes])
+    has_short_years = not re.search(r"\d{4}", first.partition(":")[0])
+    readings = _readings(sheet, has_short_years)
     times = _choose(sheet, name, {order: times[codes] for order, times in readings.items()})
     if has_short_years:
-        _refuse_yearless(sheet, name, cells, times)
-        first, last = np.datetime_as_string([times.min(), times.max()], "D")
-        sheet.notes.append(f"The two-digit years of {quote(name)} are read as {first} to {last}.")
+        if len(re.findall(r"\d+", first)) == 1 and _steps_by_years(times):
+            raise sheet.bad_cell(name, 0, "may be a day or a year; write years with four digits")
+        start, end = np.datetime_as_string([times.min(), times.max()], "D")
+        sheet.notes.append(f"The two-digit years of {quote(name)} are read as {start} to {end}.")
     return Column(times)
 
 
@@ -79,9 +89,7 @@ def read_clock(sheet: Sheet, name: str) -> NDArray[np.timedelta64]:
     """Times of day, written as 13:30, 1:30 pm or a whole hour."""
     cell = f"lower(replace({sheet.sql(name)}::varchar, ' ', ''))"
     hour = f"case when regexp_full_match({cell}, '[01]?\\d|2[0-4]') then {cell}::int end"
-    (micros,) = sheet.arrays(
-        f"select coalesce({hour} * 3600000000, {_micros_of_day(cell)}, -1) from cells"
-    )
+    (micros,) = sheet.arrays(f"coalesce({hour} * 3600000000, {_micros_of_day(cell)}, -1)")
     if (micros < 0).any():
         raise sheet.bad_cell(name, int(micros.argmin()), "is neither an hour nor a time like 13:30")
     return micros.astype("m8[us]")
@@ -91,32 +99,18 @@ def _micros_of_day(clock: str) -> str:
     return f"epoch_us(try_strptime({clock}, {_CLOCKS})::time)"
 
 
-def _readings(sheet: Sheet) -> tuple[dict[str, Times], bool]:
+def _readings(sheet: Sheet, has_short_years: bool) -> dict[str, Times]:
     """The distinct cells in each order of day, month and year; NaT where that cannot be."""
-    cells = "select lower(trim(unnest(enum_range(null::levels)))) as cell"
-    iso = r"regexp_full_match(cell, '\d{4}-\d\d-\d\d([ t][\d:.]+)?')"
-    (times,) = _times(
-        sheet, [f"case when {iso} then try_cast(upper(cell) as timestamp) end"], cells
-    )
-    if not np.isnat(times).any():
-        return {"ymd": times}, False
     day = "cell"
     for pattern, replacement in _TIDYING:
         day = f"regexp_replace({day}, '{pattern}', '{replacement}', 'g')"
     clock = f"regexp_extract(cell, '{_CLOCK}', 1) || regexp_extract(cell, '{_CLOCK}', 2)"
-    sheet.query(f"create or replace table parts as select {day} as d, {clock} as t from ({cells})")
-    is_short = sheet.query(r"select avg(regexp_matches(d, '\d{4}')::int) < 0.5 from parts")[0][0]
-    orders = {
-        order: _SHORT_YEAR_ORDERS[order] if is_short else formats + _FULL_YEARS
-        for order, formats in _FULL_YEAR_ORDERS.items()
-    }
+    parts = f"(select rowid, {day} as d, {clock} as t from {_LEVELS})"
     time = f"to_microseconds(case when t = '' then 0 else {_micros_of_day('t')} end)"
-    readings = _times(
-        sheet, [_parsed(each) + f" + {time}" for each in orders.values()], "from parts"
-    )
-    return dict(
-        zip(orders, map(_in_century, readings) if is_short else readings, strict=True)
-    ), is_short
+    orders = _SHORT_YEARS if has_short_years else _FULL_YEARS
+    readings = _times(sheet, parts, [f"{_parsed(formats)} + {time}" for formats in orders.values()])
+    placed = map(_in_century, readings) if has_short_years else readings
+    return dict(zip(orders, placed, strict=True))
 
 
 def _parsed(formats: list[str]) -> str:
@@ -125,22 +119,15 @@ def _parsed(formats: list[str]) -> str:
     return f"coalesce({', '.join(f'case when year({at}) > 999 then {at} end' for at in attempts)})"
 
 
-def _times(sheet: Sheet, expressions: list[str], source: str) -> list[Times]:
-    missing = np.iinfo(np.int64).min
-    micros = (
-        f"coalesce(epoch_us({each}), '{missing}') as t{i}" for i, each in enumerate(expressions)
-    )
-    return [
-        each.view("M8[us]") for each in sheet.arrays(f"select {', '.join(micros)} from ({source})")
-    ]
+def _times(sheet: Sheet, source: str, expressions: list[str]) -> list[Times]:
+    micros = (f"coalesce(epoch_us({each}), '{np.iinfo(np.int64).min}')" for each in expressions)
+    return [each.view("M8[us]") for each in sheet.arrays(*micros, source=source)]
 
 
-def _refuse_yearless(sheet: Sheet, name: str, cells: Column, times: Times) -> None:
+def _steps_by_years(times: Times) -> bool:
     """Jan-10, Feb-10 are months, but Jan-10, Jan-11 may well be days."""
     steps = np.diff(times.astype("M8[M]")).astype(int)
-    is_yearly = 2 * np.count_nonzero(abs(steps) == 12) > np.count_nonzero(steps)
-    if is_yearly and len(re.findall(r"\d+", cells.levels[0])) == 1:
-        raise sheet.bad_cell(name, 0, "may be a day or a year; write the years with four digits")
+    return bool(2 * np.count_nonzero(abs(steps) == 12) > np.count_nonzero(steps))
 
 
 def _in_century(times: Times) -> Times:

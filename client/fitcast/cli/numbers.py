@@ -20,20 +20,17 @@ def read_numbers(sheet: Sheet, name: str, remedy: str = "") -> Floats:
     column = sheet.sql(name)
     if sheet.is_typed_number(name):
         is_na = f"list_contains(try_cast(getvariable('na') as double[]), {column}::double)"
-        number = f"case when {is_na} then null else {column}::double end"
-        return sheet.arrays(f"select coalesce({number}, 'nan') from cells")[0]
+        return sheet.arrays(f"coalesce(case when not {is_na} then {column}::double end, 'nan')")[0]
     cell = f"{column}::varchar"
     mark = sheet.spelling.decimal or _decimal_mark(sheet, name)
     plain = _plain(cell, mark)
     if not sheet.spelling.na:
-        (values,) = sheet.arrays(f"select coalesce({plain}, 'nan') from cells")
+        (values,) = sheet.arrays(f"coalesce({plain}, 'nan')")
         if not np.isnan(values).any():
             return values
-    values, is_stray = sheet.arrays(
-        f"""select coalesce(number, 'nan'), number is null from (select case
-            when {_is_missing(cell)} then 'nan' else coalesce({plain}, {_spelt(cell, mark)})
-        end as number from cells)"""
-    )
+    numbers = f"""(select rowid, case when {_is_missing(cell)} then 'nan'
+        else coalesce({plain}, {_spelt(cell, mark)}) end as number from cells)"""
+    values, is_stray = sheet.arrays("coalesce(number, 'nan')", "number is null", source=numbers)
     if is_stray.any():
         problem = f"is not a number; correct it, or pass it as --na if it means missing{remedy}"
         raise sheet.bad_cell(name, int(is_stray.argmax()), problem)
@@ -96,18 +93,18 @@ def _spelt(cell: str, mark: str) -> str:
 def _decimal_mark(sheet: Sheet, name: str) -> str:
     """The mark that the column's own cells prove or, failing that, the other columns'."""
     cell = f"{sheet.sql(name)}::varchar"
-    if mark := _proven_mark(sheet, cell):
+    if mark := _proven_mark(sheet, name):
         return mark
     either = rf"regexp_matches({cell}, '^\D*[1-9]\d{{0,2}}[.,]\d{{3}}\D*$')"
     if not sheet.query(f"select 1 from cells where {_has_mark(cell)} and {either} limit 1"):
         return "."
-    marks = {_proven_mark(sheet, f"{sheet.sql(other)}::varchar") for other in sheet.names} - {None}
+    marks = {_proven_mark(sheet, other) for other in sheet.names} - {None}
     if len(marks) == 1:
         return str(marks.pop())
     # Programs write 1.234 with any separator, but semicolons suggest a European spreadsheet.
     if not (marks or (sheet.outline and sheet.outline.separator == ";")):
         either = f"contains({cell}, ',') and {either}"
-    (is_ambiguous,) = sheet.arrays(f"select coalesce({either}, false) from cells")
+    (is_ambiguous,) = sheet.arrays(f"coalesce({either}, false)")
     if is_ambiguous.any():
         problem = "may hold a decimal mark or a thousands mark; pass --decimal . or --decimal ,"
         raise sheet.bad_cell(name, int(is_ambiguous.argmax()), problem)
@@ -118,6 +115,9 @@ def _has_mark(cell: str) -> str:
     return f"(contains({cell}, '.') or contains({cell}, ','))"
 
 
-def _proven_mark(sheet: Sheet, cell: str) -> str | None:
+def _proven_mark(sheet: Sheet, name: str) -> str | None:
+    if sheet.is_typed_number(name):
+        return sheet.outline.fractions[0] if sheet.outline else None
+    cell = f"{sheet.sql(name)}::varchar"
     sample = sheet.query(f"select {cell} from cells where {_has_mark(cell)} limit {_SAMPLE}")
     return proven_mark(cell for (cell,) in sample)

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -63,6 +64,7 @@ class Outline:
             file.seek(0)
             file.write(re.sub(rb"[^\n]", b" ", head))
 
+    @cached_property
     def fractions(self) -> tuple[str, set[int]]:
         """A decimal mark, and the columns that start with plain numbers and prove that mark."""
         columns = list(zip(*self.sample, strict=True))

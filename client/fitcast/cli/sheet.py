@@ -57,8 +57,16 @@ class Sheet:
     def query(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self._database.execute(sql, parameters).fetchall()
 
-    def arrays(self, sql: str) -> list[NDArray[Any]]:
-        return list(map(np.asarray, self._database.execute(sql).fetchnumpy().values()))
+    def arrays(self, *expressions: str, source: str = "cells") -> list[NDArray[Any]]:
+        """The value, never null, of each expression in each row."""
+        selected = ", ".join(f"{each} as a{index}" for index, each in enumerate(expressions))
+        fetched = self._database.execute(f"select rowid, {selected} from {source}").fetchnumpy()
+        rowids, *arrays = map(np.asarray, fetched.values())
+        if (rowids[1:] > rowids[:-1]).all():
+            return arrays
+        # Some plans return their rows in whatever order the threads finish.
+        order = np.argsort(rowids, kind="stable")
+        return [array[order] for array in arrays]
 
     def find(self, wanted: str) -> str:
         """The column that a name means, whatever its letter case and padding."""
@@ -76,22 +84,27 @@ class Sheet:
         kind = self._database.table("cells").select(self.sql(name)).types[0]
         return bool(_NUMBER_TYPE.fullmatch(str(kind)))
 
-    def text(self, name: str) -> Column:
-        """A column's cells, with padding removed, and missing where blank or given as `--na`."""
+    def encode(self, name: str) -> tuple[NDArray[Any], list[str]]:
+        """Each row's position among a column's distinct cells, which are also the type `levels`."""
         if self.outline and self.is_typed_number(name):  # 1.10 must not come back as 1.1.
             self._read_csv(self.outline)
         cell = f"coalesce({self.sql(name)}::varchar, '')"
         self.query(f"create or replace type levels as enum (select distinct {cell} from cells)")
-        (codes,) = self.arrays(f"select enum_code({cell}::levels) from cells")
-        levels = map(tidy, self.query("select enum_range(null::levels)")[0][0])
-        missing = set(self.spelling.na)
-        return Column.of_text(None if each in missing else each for each in levels).take(codes)
+        (codes,) = self.arrays(f"enum_code({cell}::levels)")
+        return codes, self.query("select enum_range(null::levels)")[0][0]
+
+    def text(self, name: str) -> Column:
+        """A column's cells, with padding removed, and missing where blank or given as `--na`."""
+        codes, levels = self.encode(name)
+        known = (None if level in self.spelling.na else level for level in map(tidy, levels))
+        return Column.of_text(known).take(codes)
 
     def error(self, problem: str) -> InvalidInput:
         return InvalidInput(f"{self.title}: {problem}")
 
     def bad_cell(self, name: str, row: int, problem: str) -> InvalidInput:
-        ((cell,),) = self.query(f"select {self.sql(name)}::varchar from cells limit 1 offset {row}")
+        place = f"order by rowid limit 1 offset {row}"
+        ((cell,),) = self.query(f"select {self.sql(name)}::varchar from cells {place}")
         record = self.outline.row(row) if self.outline and row < _TITLE_ROWS else None
         if record and record.is_all_words and len(list(filter(None, record.cells))) > 1:
             problem += f"; if that line is the header, pass --header {record.line}"
@@ -124,7 +137,7 @@ class Sheet:
             self.notes.append(f"Line {outline.header.line} of {self.title} is taken as the header.")
         self._note_footer(outline.cut_footer())
         outline.blank_head()
-        mark, fractions = outline.fractions()
+        mark, fractions = outline.fractions
         if self.spelling.decimal not in (None, mark):
             fractions = set()
         self._read_csv(outline, mark, fractions)

@@ -1,0 +1,77 @@
+"""The command line from a cold start. Each command starts and stops a server of its own."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Row, side_by_side
+from tests.support.servers import environment
+
+PANDAS_AND_STATSMODELS = """
+import sys, pandas as pd, statsmodels.api as sm
+X = pd.get_dummies(pd.read_csv(sys.argv[1]), drop_first=True, dtype=float)
+print(sm.OLS(X.pop("y"), sm.add_constant(X)).fit().summary())
+"""
+
+
+def rows(client):
+    with tempfile.TemporaryDirectory() as name:
+        for work in (cold_predict, first_forecast, large_csv):
+            yield work(Path(name))
+
+
+def cold_predict(folder):
+    file = regression_file(folder, 100)
+    fitcast(folder, "regress", file, "--target", "y", "--name", "small")()
+    (seconds,) = side_by_side(fitcast(folder, "predict", "small", file))
+    return Row("`fitcast predict`, 100 rows, cold", seconds, "a budget", 2.0, target=1)
+
+
+def first_forecast(folder):
+    months = np.arange(144)
+    noise = np.random.default_rng(0).normal(size=len(months))
+    sales = 100 + months + 20 * np.sin(months * np.pi / 6) + 3 * noise
+    frame = pd.DataFrame({"month": np.datetime64("2010-01") + months, "sales": sales})
+    frame.to_csv(file := folder / "sales.csv", index=False)
+    ours, importing = side_by_side(
+        fitcast(folder, "forecast", file, "--horizon", "12"),
+        python(folder, "-c", "import tensorflow"),
+        rounds=3,
+        warm_up=0,
+    )
+    work = "`fitcast forecast`, 144 months, cold"
+    return Row(work, ours, "importing TensorFlow, plus 4 s", importing + 4, target=1)
+
+
+def large_csv(folder):
+    file = regression_file(folder, 1_000_000)
+    ours, theirs = side_by_side(
+        fitcast(folder, "regress", file, "--target", "y"),
+        python(folder, "-c", PANDAS_AND_STATSMODELS, file),
+        rounds=3,
+        warm_up=0,
+    )
+    work = "`fitcast regress`, a CSV file of 1,000,000 × 12, cold"
+    return Row(work, ours, "a script on pandas and statsmodels", theirs)
+
+
+def regression_file(folder, count):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(count, 11)).round(5), columns=[*"abcdefghij", "y"])
+    frame["region"] = random.choice(["north", "south", "east", "west"], count)
+    frame.to_csv(file := folder / f"{count}.csv", index=False)
+    return file
+
+
+def fitcast(folder, *arguments):
+    return python(folder, "-m", "fitcast.cli", *arguments)
+
+
+def python(folder, *arguments):
+    settings = environment(data_dir=folder / "data")
+    command = [sys.executable, *arguments]
+    return lambda: subprocess.run(command, env=settings, check=True, capture_output=True)
