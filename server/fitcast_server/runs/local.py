@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
-from fitcast.errors import FitcastError, RunAborted
+from fitcast.errors import RunAborted
 from fitcast_server.runs import worker
 from fitcast_server.runs.task import Stopped, Task, Work
 from fitcast_server.telemetry import REPLACED_WORKERS, log
@@ -95,10 +95,7 @@ class _Worker:
                 # The worker goes on while this step's progress is written down.
                 pending = self._call(worker.advance)
                 yield step.progress
-            yield step.progress
-            if isinstance(step.outcome, FitcastError):
-                raise step.outcome
-            return step.outcome
+            return (yield from step.conclude())
         finally:
             self._tidy(pending)
 

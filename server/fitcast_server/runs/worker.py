@@ -25,6 +25,14 @@ class Step(NamedTuple):
     progress: Sequence[Progress] = ()
     outcome: Fitted | Report | FitcastError | None = None
 
+    def conclude(self) -> Work:
+        """End a task with its last step."""
+        yield self.progress
+        if isinstance(self.outcome, FitcastError):
+            raise self.outcome
+        assert self.outcome is not None
+        return self.outcome
+
 
 def prepare() -> None:
     """Yield the processor to `Predict`, keep quiet, and die with the server."""
@@ -62,14 +70,16 @@ def begin(task: Task) -> Step:
 
 
 def advance() -> Step:
+    return step_of(_work) if _work else Step(outcome=RunAborted("the run's worker died"))
+
+
+def step_of(work: Work) -> Step:
     """Work for a moment, and report what came of it."""
-    if _work is None:
-        return Step(outcome=RunAborted("the run's worker died"))
     progress: list[Progress] = []
     until = time.monotonic() + _STEP_SECONDS
     try:
         while time.monotonic() < until:
-            progress += next(_work)
+            progress += next(work)
     except StopIteration as end:
         return Step(progress, end.value)
     except FitcastError as error:
