@@ -123,8 +123,8 @@ class Client:
 
     def upload(self, data: Any) -> Dataset:
         """Send a table, or an iterator of tables or `(X, y)` pairs, once for several runs."""
-        batches = data if isinstance(data, Iterator) else [data]
-        return upload(self._connection, tables_of(batches), single_use=False)
+        tables = tables_of(data) if isinstance(data, Iterator) else list(tables_of([data]))
+        return upload(self._connection, tables, single_use=False)
 
     def predict(self, model: str, X: Any, *, unseen: Unseen = None) -> Floats:
         """Predict rows, or what follows a forecaster's windows, with whatever `model` names now."""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -52,12 +52,13 @@ class Connection:
         path = f"/{SERVICE_NAME}/{name}"
         return shape(path, method.request.SerializeToString, method.response.FromString)
 
-    def call(self, method: str, request: Message | Iterator[Message], *, retry: bool = True) -> Any:
+    def call(self, method: str, request: Message | Iterable[Message], *, retry: bool = True) -> Any:
         """Make a call with one reply. Unless it is unsafe to `retry`, ride out a brief outage."""
         give_up = time.monotonic() + (_RETRY_SECONDS if retry else 0)
         while True:
             try:
-                return self._methods[method](request, metadata=self._metadata)
+                sent = request if isinstance(request, Message) else iter(request)
+                return self._methods[method](sent, metadata=self._metadata)
             except (grpc.RpcError, ValueError) as failure:
                 self._pause_or_raise(failure, give_up)
 

@@ -68,26 +68,32 @@ def tables_of(batches: Iterable[Any]) -> Iterator[Table]:
             yield with_column(table, target[0], "y", "y")[0] if target else table
 
 
-def upload(connection: Connection, tables: Iterable[Table], *, single_use: bool) -> Dataset:
-    failures: list[BaseException] = []
+@dataclass
+class _Upload:
+    """An upload's messages, from the first each time that it is iterated."""
 
-    def messages() -> Iterator[dataset_pb2.UploadDatasetRequest]:
+    tables: Iterable[Table]
+    single_use: bool
+    failure: Exception | None = None
+
+    def __iter__(self) -> Iterator[dataset_pb2.UploadDatasetRequest]:
         # gRPC would log the caller's exception and swallow it. An upload with no end is discarded.
         try:
-            for batch in (batch for table in tables for batch in split(table)):
+            for batch in (batch for table in self.tables for batch in split(table)):
                 request = dataset_pb2.UploadDatasetRequest()
                 write_table(request.batch, batch)
                 yield request
-            yield dataset_pb2.UploadDatasetRequest(last=True, single_use=single_use)
+            yield dataset_pb2.UploadDatasetRequest(last=True, single_use=self.single_use)
         except Exception as failure:
-            failures.append(failure)
+            self.failure = failure
 
+
+def upload(connection: Connection, tables: Iterable[Table], *, single_use: bool) -> Dataset:
+    messages = _Upload(tables, single_use)
     try:
-        response = connection.call("UploadDataset", messages(), retry=False)
-    except FitcastError:
-        if failures:
-            raise failures[0] from None
-        raise
+        response = connection.call("UploadDataset", messages, retry=isinstance(tables, list))
+    except FitcastError as refusal:
+        raise messages.failure or refusal from None
     return Dataset(response.dataset_id, response.rows, tuple(response.columns), connection)
 
 

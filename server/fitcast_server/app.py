@@ -10,6 +10,7 @@ from importlib import import_module
 from prometheus_client import start_http_server
 
 from fitcast.errors import InvalidInput
+from fitcast.local import ANNOUNCEMENT
 from fitcast_server.rpc.listener import Listener
 from fitcast_server.rpc.service import Service
 from fitcast_server.runs.dispatcher import Dispatcher
@@ -36,7 +37,7 @@ def serve(settings: Settings) -> None:
             closing(Listener(Service(store, dispatcher, settings), settings))
         )
         log.info("listening", address=listener.address)
-        print(f"fitcast-server is listening on {listener.address}", flush=True)
+        print(ANNOUNCEMENT + listener.address, flush=True)
         executors.warm()
         if settings.warm_workers != 0:
             import_module("pandas")  # For calendars: better now than in someone's first forecast.
@@ -52,8 +53,13 @@ def serve(settings: Settings) -> None:
 
 def _stop_signal(*, with_stdin: bool) -> threading.Event:
     stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second signal ends the server without draining.
+        stopping.set()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
 
     def wait_for_stdin() -> None:
         while os.read(sys.stdin.fileno(), 1024):

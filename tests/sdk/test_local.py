@@ -38,9 +38,10 @@ def test_a_local_server_dies_with_its_owner(tmp_path):
     eventually(lambda: all(map(is_gone, family)))
 
 
-def test_a_local_server_that_cannot_start_says_why(tmp_path):
-    with pytest.raises(Unavailable, match="--workers"):
-        Client.local(tmp_path, workers=0)
+@pytest.mark.parametrize("setting", ["workers", "misspelt"])
+def test_a_local_server_that_cannot_start_says_why(tmp_path, setting):
+    with pytest.raises(Unavailable, match=f"--{setting}"):
+        Client.local(tmp_path, **{setting: 0})
 
 
 def test_importing_the_sdk_loads_nothing_heavy():

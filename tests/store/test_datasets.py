@@ -25,6 +25,14 @@ def test_a_large_table_is_uploaded_unasked_and_then_removed(server, client):
     eventually(lambda: not files(server))
 
 
+def test_a_repeated_request_leaves_neither_upload(server, client, name):
+    models = [
+        client.solve_normal_equation(LARGE, LARGE @ SLOPES, request_id=name) for _ in range(2)
+    ]
+    assert models[0].info == models[1].info
+    eventually(lambda: not files(server))
+
+
 def test_a_refused_request_leaves_no_upload(server, client):
     with pytest.raises(InvalidInput, match="l2"):
         client.solve_normal_equation(LARGE, LARGE @ SLOPES, l2=-1)

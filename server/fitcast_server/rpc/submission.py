@@ -59,6 +59,8 @@ class Submissions:
             if self._dispatcher.submit(run, task, name, is_solve=is_solve):
                 return run_id
             earlier = self._store.journal.find(request_id)
+        if dataset_id:
+            self._store.datasets.use_up(dataset_id)
         return _repeat_of(earlier, request, fingerprint)
 
     def _read(self, data: table_pb2.Data) -> tuple[Batches, str]:

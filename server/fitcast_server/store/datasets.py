@@ -84,6 +84,11 @@ class Datasets:
         spans = list(pairwise([0, *row.batch_ends]))
         return DatasetFile(self._files, self._path(dataset_id), spans), row.fingerprint
 
+    def use_up(self, dataset_id: str) -> None:
+        """Treat a dataset as used, though the run that it was sent for had already started."""
+        with suppress(NotFound), self._database.write() as connection:
+            claim_dataset(connection, dataset_id)
+
     def delete(self, dataset_id: str) -> None:
         with self._database.write() as connection:
             deletion = update(datasets).where(_is_ready(dataset_id)).values(state="deleted")
