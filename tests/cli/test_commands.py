@@ -96,6 +96,13 @@ def test_covariates_and_a_future_file(fitcast, save):
     assert_allclose(outcome.numbers("forecast"), [180, 100], rtol=0.1)
 
 
+def test_predict_with_a_forecaster_from_the_sdk(fitcast, client, save, name):
+    table = {"t": np.arange(40), "deal": ["no", "yes"] * 20, "y": np.full(40, 3.0)}
+    client.train_forecaster(table, time="t", covariates="deal", name=name).result()
+    outcome = fitcast("predict", name, "--future", save("t,deal\n40,no\n"))
+    assert_allclose(outcome.numbers("forecast"), [3])
+
+
 def test_offsets_come_back(fitcast, save):
     rows = "".join(f"2024-01-01T{hour:02}:00+05:30,1\n" for hour in range(20))
     assert fitcast("forecast", save("t,y\n" + rows)).column("t") == ["2024-01-01 20:00:00+05:30"]

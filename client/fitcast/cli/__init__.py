@@ -1,5 +1,6 @@
 """The `fitcast` command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A mistake is one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         if not (find_spec("typer") and find_spec("duckdb")):
             raise MissingExtra.of("cli", "the command line")
@@ -33,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             ": ".join(map(str, filter(None, ["fitcast", error.filename, error.strerror or error])))
         )
         return 1
-    except FitcastError as error:
+    except (FitcastError, UnicodeError) as error:  # An argument may be any bytes.
         tell(f"fitcast: {error}")
         return 1
     return status

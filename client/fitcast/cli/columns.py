@@ -104,4 +104,6 @@ def read_long_table(sheet: Sheet, layout: Layout, *, with_target: bool = True) -
         columns[layout.time] = read_time(sheet, layout.time)
     if with_target:
         columns[layout.target] = Column(read_numbers(sheet, layout.target))
-    return Table(columns | read_inputs(sheet, layout.covariates, layout.categorical))
+    # The SDK does not have to mark text as categorical.
+    texts = [name for name in layout.covariates if not holds_numbers(sheet, name)]
+    return Table(columns | read_inputs(sheet, layout.covariates, [*layout.categorical, *texts]))

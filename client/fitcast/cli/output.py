@@ -41,8 +41,6 @@ def show_listing(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def write_csv(table: Table) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     columns = [_writable(column) for column in table.columns.values()]
     _write_rows([map(_as_text, table.names)])
     for first in range(0, len(table), _ROWS_AT_ONCE):

@@ -1,5 +1,6 @@
 """`fitcast predict`, which reads a file's columns as the model knows them."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -100,6 +101,8 @@ def read_future(file: str | None, spelling: shared.Spelling, layout: "Layout") -
 
     if not file:
         return None
+    if file == "-" and sys.stdin.closed:
+        raise BadParameter("only one file can be standard input")
     with open_sheet(file, replace(spelling, header=None)) as sheet:
         table = read_long_table(sheet, layout, with_target=False)
         tell_notes(sheet.notes)

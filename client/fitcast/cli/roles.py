@@ -48,6 +48,7 @@ def series_layout(
             f"it has {len(sheet.names):,} columns; if each row is a series, reshape it to a row "
             "for each series and time, and otherwise pass --target and --time"
         )
+    free: dict[str, Kind]
     free = {name: kind for name in names if (kind := kind_of(sheet, name)) != "empty"}
     if time:
         time = "+".join(time_columns(sheet, time))
