@@ -20,6 +20,7 @@ _HORIZONS_SEEN = 2.5
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 12, 384
 _SHORT_CYCLES, _LONG_CYCLES = 7, 4
 _LEAD_IN = 24
+_PROBES, _CLEARLY_CLOSER = 48, 0.7
 _SPARSE_ZEROS = 1 / 3
 
 
@@ -99,6 +100,10 @@ class Lens(Struct, frozen=True):
                 inputs.append(
                     np.clip((recent[:, season:] - recent[:, :-season]) / scale, -5, 5) / 2
                 )
+            else:
+                longer = self._repeats_better(origins, season)
+                base = np.where(longer, clues.paths[1], base)
+                inputs.append(longer)
         paths = [np.clip((path - base) / scale, -30, 30) for path in paths]
 
         if origins.panel.covariates.shape[1]:
@@ -122,6 +127,12 @@ class Lens(Struct, frozen=True):
         phases = np.concatenate([lead_in, np.arange(self.horizon) % season])
         backs = season * np.arange(1, self._cycles(season) + 1)
         return np.stack([origins.read(phases - back) for back in backs])
+
+    def _repeats_better(self, origins: Origins, season: int) -> Array:
+        """Whether this season has lately repeated more closely than the shortest: (rows, 1)."""
+        probes = -1 - np.arange(0, season, -(-season // _PROBES))
+        now, short, long = (origins.read(probes - lag) for lag in (0, self.season, season))
+        return mean((now - long) ** 2) < _CLEARLY_CLOSER * mean((now - short) ** 2)
 
     def _covariate_clues(self, origins: Origins) -> _Clues:
         """Lets a network correct the linear effects: their size, their curvature, their echo."""

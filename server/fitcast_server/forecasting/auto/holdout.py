@@ -8,6 +8,7 @@ from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.tables.panel import Panel, ranges
 
 _FEWEST_POINTS = 3
+_RECENCY = 1.5
 _HORIZONS_WANTED, _POINTS_WANTED = 16, 200
 _ORIGINS_WANTED, _MOST_ORIGINS, _MOST_FORECASTS = 128, 4096, 2**18
 
@@ -55,6 +56,3 @@ def training_origins(
         series = np.sort(random.choice(len(stop), most, p=chances / chances.sum()))
         past = stop[series] - 1 - (counts[series] * random.random(most) ** _RECENCY).astype(int)
     return adjusted.origins(series, past, stop[series])
-
-
-_RECENCY = 1.5

@@ -47,10 +47,7 @@ class Opinions(Struct, frozen=True, eq=False):
         dissent = (weights * abs(self.points - point)).sum(axis=0)
         say = np.minimum(_NETWORK_MARGIN * weights[0], 1)[:, None]
         margins = say * self.margins[0] + (1 - say) * self.margins[1]
-        return point, np.hypot(margins, _DISSENT * dissent[:, None])
-
-
-_DISSENT = 1.0
+        return point, np.hypot(margins, dissent[:, None])
 
 
 def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions:

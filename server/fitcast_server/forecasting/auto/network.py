@@ -13,6 +13,7 @@ from fitcast_server.training.optimizers import Tensor
 
 TAIL = 0.1
 """The share of outcomes meant to fall beyond each of a network's two margins."""
+_SHARE_STEP = 0.3
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Network:
         # A path's share may fade over the horizon, and margins are smooth curves along it.
         lead = np.linspace(0, 1, self.horizon, dtype=np.float32)
         lasting, fading = (ops.einsum("mrp,rph->mrh", part, paths) for part in (lasting, fading))
-        point += 0.3 * (lasting + fading * (1 - lead) ** 2)
+        point += _SHARE_STEP * (lasting + fading * (1 - lead) ** 2)
         curves = np.stack([lead**0, lead**0.5, lead**2])
         return point, 1 + below @ curves, 1 + above @ curves
 

@@ -62,7 +62,10 @@ def _detrended(rows: Floats, season: int) -> Floats:
     # With the drift gone, the moving average can be held level out to both ends.
     drift = filled(mean(rows[:, season:] - rows[:, :-season])) / season
     rows = rows - drift * np.arange(-rows.shape[1], 0)
-    trend = bridged(moving_average(rows, season, least=0.99 if season < 20 else 0.8))
+    # A long season can spare a few unknown points, but a window cut off by an end would be biased.
+    begun = np.where(np.isnan(rows).cumprod(axis=1), np.nan, 0)
+    trend = moving_average(rows, season, least=0.99 if season < 20 else 0.8)
+    trend = bridged(trend + moving_average(begun, season, least=1 - 0.25 / season))
     return rows - filled(trend, mean(rows))
 
 
