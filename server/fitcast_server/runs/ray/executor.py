@@ -15,7 +15,7 @@ from fitcast.errors import InvalidInput, LimitExceeded, MissingExtra, RunAborted
 from fitcast_server.limits import MIB
 from fitcast_server.runs.ray.order import Order, read
 from fitcast_server.runs.task import Executor, Stopped, Task, Work
-from fitcast_server.runs.worker import Step
+from fitcast_server.runs.worker import Step, step_of
 from fitcast_server.settings import Settings
 from fitcast_server.store.dataset_file import DatasetFile
 from fitcast_server.telemetry import configure_logs, log
@@ -64,9 +64,9 @@ class Cluster:
             # Closing the pipe cancels the task.
             with self._open_pipe() as pipe:
                 pipe.send(order)
-                while (step := _receive(pipe, stop)).result is None:
+                while (step := _receive(pipe, stop)).outcome is None:
                     yield step.progress
-                return step.result
+                return (yield from step.conclude())
         except (EOFError, OSError):
             raise RunAborted("the server lost its Ray cluster; start the run again") from None
 
@@ -139,12 +139,10 @@ def _perform(task: Task, reserved: dict[str, float], growth: int) -> Iterator[St
 
     configure_logs("error")
     work = task.perform(RaySpread(reserved, growth))
-    try:
-        while True:
-            progress = next(work)
-            yield Step(progress) if progress else None
-    except StopIteration as end:
-        yield Step(result=end.value)
+    yield Step(next(work))
+    while (step := step_of(work)).outcome is None:
+        yield step if step.progress else None
+    yield step
 
 
 def _receive(pipe: Connection, stop: threading.Event) -> Step:
