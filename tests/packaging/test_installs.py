@@ -79,7 +79,8 @@ def test_the_pinned_versions_suit_every_extra_at_once(base, wheel):
 
 
 def test_from_a_git_url():
-    with installed(f"fitcast[server,cli] @ git+{ROOT.as_uri()}", *PINNED) as install:
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # pip 23 insists on a host.
+    with installed(f"fitcast[server,cli] @ {url}", *PINNED) as install:
         install.run("python", MAIN_JOB)
         check_the_command_line(install)
 
