@@ -1,7 +1,6 @@
 """From a table's columns to the numbers that a linear model multiplies."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,41 +9,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput, quote
-from fitcast.table import Column, Floats, Ints, Table
-
-MISSING, UNSEEN = -1, -2
-
-
-class Feature(Struct, frozen=True, dict=True):
-    """A column of numbers or, with `levels`, a category whose first level is the baseline.
-
-    `numbered` levels were numbers in training, so the text "1.0" matches the level "1".
-    """
-
-    name: str
-    levels: tuple[str, ...] = ()
-    numbered: bool = False
-
-    @property
-    def width(self) -> int:
-        return len(self.levels) - 1 if self.levels else 1
-
-    @property
-    def terms(self) -> list[str]:
-        """One name a coefficient."""
-        return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {level: position for position, level in enumerate(self.levels)}
-
-    def codes(self, column: Column) -> Ints:
-        """Each cell's position among the levels, or MISSING or UNSEEN."""
-        labels, codes = categories(self.name, column)
-        if self.numbered and column.kind == "text":
-            labels = [_as_number(label) for label in labels]
-        positions = [self._positions.get(label, UNSEEN) for label in labels]
-        return np.array([*positions, MISSING], np.int64).take(codes)
+from fitcast.table import Floats, Table
+from fitcast_server.tables.features import MISSING, Feature, is_number, times_refused
 
 
 class Encoding(Struct, frozen=True, dict=True):
@@ -135,7 +101,7 @@ def numbers(table: Table, name: str) -> NDArray[Any]:
     if column.kind in ("numbers", "integers"):
         return column.values
     if column.kind == "times":
-        raise _times_refused(name)
+        raise times_refused(name)
     if (column.values == MISSING).all():
         return np.full(len(column), np.nan)
     labels = [column.levels[code] for code in np.unique(column.values[column.values >= 0])]
@@ -146,52 +112,6 @@ def numbers(table: Table, name: str) -> NDArray[Any]:
     )
 
 
-def categories(name: str, column: Column) -> tuple[Sequence[str], NDArray[Any]]:
-    """A column's labels, and each cell's index into them or MISSING."""
-    if column.kind == "text":
-        return column.levels, column.values
-    if column.kind == "times":
-        raise _times_refused(name)
-    distinct, codes = np.unique(column.values, return_inverse=True)
-    labels = [_spell(number) for number in distinct.tolist()]
-    return labels, np.where(np.isfinite(column.values), codes, MISSING)
-
-
-def is_number(text: str) -> bool:
-    return _parse(text) is not None
-
-
-def by_value(label: str) -> float:
-    """Sorts the labels of numbers."""
-    return _parse(label) or 0
-
-
 def bad_cell(name: str, row: int, value: float, remedy: str) -> InvalidInput:
     what = "a missing value" if np.isnan(value) else f"the value {value:g}"
     return InvalidInput(f"column {quote(name)} has {what} in row {row} (counting from 0); {remedy}")
-
-
-def _parse(text: str) -> float | None:
-    # Whole numbers first: an id above 2^53 has no float.
-    parsers: tuple[Callable[[str], float], ...] = (int, float)
-    for parser in parsers:
-        with suppress(ValueError):
-            return parser(text)
-    return None
-
-
-def _spell(number: float) -> str:
-    """One label for 1 and 1.0."""
-    return str(int(number)) if number % 1 == 0 else repr(number)
-
-
-def _as_number(label: str) -> str:
-    number = _parse(label)
-    return label if number is None else _spell(number)
-
-
-def _times_refused(name: str) -> InvalidInput:
-    return InvalidInput(
-        f"column {quote(name)} holds times, which a regression cannot use as they are; leave it "
-        "out of features, or derive numbers or categories from it, such as days since a start"
-    )

@@ -9,8 +9,9 @@ import numpy as np
 from fitcast.errors import InvalidInput, quote
 from fitcast.notes import Note
 from fitcast.table import Floats, Table
-from fitcast_server.regression.encoding import UNSEEN, Encoder, Encoding, bad_cell
+from fitcast_server.regression.encoding import Encoder, Encoding, bad_cell
 from fitcast_server.regression.model import Inference, LinearModel
+from fitcast_server.tables.features import UNSEEN
 
 _CELLS_AT_ONCE = 2**17
 _FILL_IT = "fill it in or leave the row out"

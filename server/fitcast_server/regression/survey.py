@@ -12,18 +12,10 @@ from fitcast.notes import Note
 from fitcast.table import Table
 from fitcast_server.limits import Limits
 from fitcast_server.regression.design import Design
-from fitcast_server.regression.encoding import (
-    MISSING,
-    Encoder,
-    Encoding,
-    Feature,
-    by_value,
-    categories,
-    is_number,
-    numbers,
-)
+from fitcast_server.regression.encoding import Encoder, Encoding, numbers
 from fitcast_server.regression.options import Options
 from fitcast_server.regression.passes import Part, Source
+from fitcast_server.tables.features import MISSING, Feature, categories, is_number
 from fitcast_server.training.epoch import Training
 
 Levels = dict[str, set[str]]
@@ -84,7 +76,7 @@ def _feature_names(table: Table, options: Options) -> tuple[str, ...]:
 def _feature(name: str, levels: set[str] | None, numbered: bool) -> Feature:
     if levels is None:
         return Feature(name)
-    return Feature(name, tuple(sorted(levels, key=by_value if numbered else None)), numbered)
+    return Feature.of_levels(name, levels, numbered=numbered)
 
 
 def _check_numeric(source: Source, name: str) -> None:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, Floats
+from fitcast_server.tables.features import spell_number
 
 
 def show(column: Column, row: int) -> str:
@@ -22,7 +23,7 @@ def spell(column: Column) -> list[str]:
     """Cells as text, such that 7, 7.0 and "7" are the same."""
     if column.kind == "text":
         return [column.levels[code] if code >= 0 else "" for code in column.values.tolist()]
-    return [str(cell).removesuffix(".0") for cell in column.values.tolist()]
+    return list(map(str if column.kind == "times" else spell_number, column.values.tolist()))
 
 
 def blank(column: Column) -> NDArray[np.bool_]:

@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, Floats
 from fitcast_server.limits import Limits
 from fitcast_server.tables.cells import blank, levels_as_numbers, numbers, show, spell
+from fitcast_server.tables.features import MISSING, UNSEEN, Feature
 
 _LARGEST = 1e18
 
 
-class Covariate(Struct, frozen=True):
-    """A numeric column or, with sorted `levels`, a categorical one whose first is the baseline."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
+class Covariate(Feature, frozen=True):
+    """A feature of a forecaster."""
 
     @classmethod
     def learn(cls, name: str, column: Column, limits: Limits, *, categorical: bool) -> "Covariate":
@@ -32,33 +29,26 @@ class Covariate(Struct, frozen=True):
             _refuse_spoilt_numbers(name, column)
         distinct = np.unique(column.values[~blank(column)])
         limits.check("max_categories", len(distinct), f"categories of covariate {quote(name)}")
-        return cls(name, tuple(sorted(spell(Column(distinct, column.levels)))))
-
-    @property
-    def width(self) -> int:
-        return 1 if self.levels is None else len(self.levels) - 1
+        levels = spell(Column(distinct, column.levels))
+        return cls.of_levels(name, levels, numbered=column.kind != "text")
 
     def read(self, column: Column, *, unseen_as_baseline: bool = False) -> Floats:
         """Each row's number, or the position of its level; NaN where blank."""
-        if self.levels is None:
+        if not self.levels:
             return numbers(self.name, column, largest=_LARGEST)
-        distinct, codes = np.unique(column.values, return_inverse=True)
-        known = {level: float(position) for position, level in enumerate(self.levels)}
-        labels, stranger = spell(Column(distinct, column.levels)), 0 if unseen_as_baseline else -1
-        positions = np.array([known.get(label, stranger) for label in labels], np.float64)[codes]
-        positions[blank(column)] = np.nan
-        if (positions < 0).any():
-            row = int((positions < 0).argmax())
+        codes = self.codes(column)
+        if not unseen_as_baseline and (unseen := codes == UNSEEN).any():
+            row = int(unseen.argmax())
             raise InvalidInput(
                 f"column {quote(self.name)}, row {row}: training never saw {show(column, row)}; "
                 f"set unseen='baseline' to treat it as {quote(self.levels[0])}"
             )
-        return positions
+        return np.where(codes == MISSING, np.nan, np.maximum(codes, 0))
 
     def encode(self, values: Floats) -> NDArray[np.floating | np.bool_]:
         """What `read` gave, with a last axis of `width` columns."""
         column = values[..., None]
-        return column if self.levels is None else column == np.arange(1, len(self.levels))
+        return column == np.arange(1, len(self.levels)) if self.levels else column
 
 
 def spans(covariates: Sequence[Covariate]) -> list[slice]:

@@ -154,9 +154,7 @@ def _assemble(
     for covariate, span, cells in zip(
         layout.covariates, spans(layout.covariates), columns, strict=True
     ):
-        filled = (
-            grid.fill(cells, average=True) if covariate.levels is None else _highest(grid, cells)
-        )
+        filled = _highest(grid, cells) if covariate.levels else grid.fill(cells, average=True)
         notes += _carry(covariate.name, filled, panel, keys)
         panel.covariates[:, span] = covariate.encode(filled)
     if roles.holidays:
