@@ -120,6 +120,15 @@ def test_a_pandas_index_is_the_time(client, index):
     assert model.forecast(series[:4]).times[0, 0] == np.datetime64("2020-05-01")
 
 
+@pytest.mark.parametrize("holder", [dict, pd.DataFrame, pl.DataFrame])
+def test_an_unnamed_column_of_dates_is_not_left_behind(client, holder):
+    newest_first = holder({"day": np.datetime64("2026-01-08") - np.arange(8), "x": X, "y": X})
+    model = client.train_forecaster(
+        newest_first, target="y", network=MLP([]), window=2, epochs=1
+    ).result()
+    assert model.forecast().times[0, 0] == np.datetime64("2026-01-09")
+
+
 @pytest.mark.parametrize(
     ("X", "y", "options", "complaint"),
     [

@@ -60,7 +60,7 @@ def variations(draw, examples):
     original = draw(st.sampled_from(examples))
     message = type(original)()
     message.CopyFrom(original)
-    for _ in range(draw(st.integers(1, 3))):
+    for _ in range(draw(st.integers(0, 3))):
         _change(draw, message)
     return message
 

@@ -1,8 +1,9 @@
 """Any table that a caller holds, reduced to the columns that a request needs."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from fitcast.inputs.arrays import array_column, array_table
 from fitcast.table import Column, Table, unused_name
 from fitcast.wire import check_lengths
 
-# How dates begin as text. The server has the last word.
-_DATED = re.compile(r"\s*(\d{4}[-/]\d|\d\d?[-/.]\d\d?[-/.]\d)")
+# How dates begin when spelt out. The server has the last word.
+_DATED = re.compile(r"\s*(\d{4}(-?Q|[-/])\d|\d\d?[-/.]\d\d?[-/.]\d)")
 
 
 class Converted(NamedTuple):
@@ -42,6 +43,8 @@ def convert(
         return Converted(data)
     if isinstance(data, Mapping):
         named = {str(name): cells for name, cells in data.items()}
+        if wanted is not None and with_times:
+            wanted = {*wanted, *(name for name in named if _may_be_times(named[name]))}
         table = Table({name: to_column(named[name], name) for name in _kept(named, wanted)})
         check_lengths(table)
         return Converted(table)
@@ -51,7 +54,10 @@ def convert(
         if (frame := frames.as_frame(data)) is not None:
             schema = frame.schema
             if wanted is not None and with_times:
-                wanted = {*wanted, *(name for name in schema if _may_be_times(frame[name]))}
+                wanted = {
+                    *wanted,
+                    *(name for name in schema if _may_be_times(frame[name].head(8).to_list())),
+                }
             names = _kept(schema, wanted)
             if dense is None:
                 dense = {name for name in names if schema[name].is_float()}
@@ -61,9 +67,8 @@ def convert(
 
 
 def _may_be_times(cells: Any) -> bool:
-    if cells.dtype.is_temporal() or cells.dtype.is_numeric():
-        return bool(cells.dtype.is_temporal())
-    return any(_DATED.match(str(cell)) for cell in cells.head(8).to_list())
+    first = islice(cells, 8) if isinstance(cells, Iterable) else ()
+    return any(_DATED.match(str(cell)) for cell in first)
 
 
 def to_column(values: Any, name: str) -> Column:
