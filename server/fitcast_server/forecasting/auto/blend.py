@@ -81,7 +81,7 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
         if few:
             notes.append(
                 f"{few:,} series with fewer than {FEW_POINTS} recent points fell back to "
-                "exponential smoothing alone, with intervals guessed from their size"
+                "repeating their last value, with intervals guessed from its size"
             )
         if short > 0:
             notes.append(

@@ -4,6 +4,7 @@ import numpy as np
 
 from fitcast.table import Ints
 from fitcast_server.forecasting.auto.adjusted import Adjusted
+from fitcast_server.forecasting.auto.masked import count_known
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.tables.panel import Panel, ranges
 
@@ -39,7 +40,7 @@ def validation_origins(
     origins = adjusted.origins(series, ranges(kept, counts), panel.lengths[series])
     most = min(max(_ORIGINS_WANTED, 2 * len(panel)), _MOST_ORIGINS, _MOST_FORECASTS // horizon)
     origins = origins[np.sort(random.permutation(len(origins))[:most])]
-    return origins[~np.isnan(origins.read(np.arange(horizon))).all(axis=1)]
+    return origins[count_known(origins.read(np.arange(horizon)))[:, 0] > 0]
 
 
 def training_origins(

@@ -11,14 +11,14 @@ from fitcast_server.forecasting.auto.masked import filled, mean, ratio
 # The table runs over the log-odds of a level, in which quantiles of errors are nearly straight.
 _LOG_ODDS = np.linspace(-5, 14, 39)
 _LEVELS = 1 / (1 + np.exp(-_LOG_ODDS))
-_PRIOR_WIDTH = 1.1
+_PRIOR_WIDTH = 1.05
 _PRIOR_ERRORS = 10
 # However many series there are, they share one held-out stretch of time, calm or wild by chance.
 _CHANCE, _MOST_CHANCE = 0.4, 0.12
 
 
 class Calibration(Struct, frozen=True, eq=False):
-    """A margin reaches a level when multiplied by `table` at that level and `stretch` at its step."""
+    """A margin times `table` at a level, and `stretch` at its step, gives that level's bound."""
 
     table: Floats
     stretch: Floats
@@ -54,7 +54,7 @@ class Calibration(Struct, frozen=True, eq=False):
 
 
 def _default_quantiles(levels: Floats) -> Floats:
-    """Of the absolute value of Student's t with four degrees of freedom, which has a closed form."""
+    """Of the size of Student's t with four degrees of freedom, which has a closed form."""
     root = np.sqrt(1 - levels**2)
     return 2 * np.sqrt(np.cos(np.arccos(root) / 3) / root - 1)
 

@@ -18,10 +18,19 @@ def ratio(top: Array | float, bottom: Array, otherwise: Array | float = 0.0) -> 
     return np.where(usable, top / np.where(usable, bottom, 1), otherwise)
 
 
+def count_known(values: Array, axis: int = -1) -> Array:
+    """Along an axis, which is kept."""
+    return np.asarray(np.sum(~np.isnan(values), axis, values.dtype, keepdims=True))
+
+
+def positive(rows: Array) -> Array:
+    """Whether all that is known of each row is above zero: (rows, 1)."""
+    return ~np.asarray(np.any(rows <= 0, axis=1, keepdims=True))
+
+
 def mean(values: Array, axis: int = -1) -> Array:
     """The mean of what is known along an axis, which is kept; NaN if nothing is."""
-    count = np.sum(~np.isnan(values), axis, values.dtype, keepdims=True)
-    return ratio(filled(values).sum(axis, keepdims=True), count, np.nan)
+    return ratio(filled(values).sum(axis, keepdims=True), count_known(values, axis), np.nan)
 
 
 def last_known(rows: Array) -> Array:

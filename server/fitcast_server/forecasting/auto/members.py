@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto.features import Lens
-from fitcast_server.forecasting.auto.masked import Array, filled, ratio
+from fitcast_server.forecasting.auto.masked import Array, ratio
 from fitcast_server.forecasting.auto.network import Network, widened
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.smoothing import smooth
@@ -15,8 +15,10 @@ NAMES = ("networks", "Theta", "damped trend")
 FEW_POINTS = 4
 """With fewer known points than this, a series has no errors of its own to judge by."""
 
-_MARGIN_PER_ERROR = 1.7
+_MARGIN_PER_ERROR = 1.6
+_FLATTERY_POINTS = 7
 _UNKNOWN_ERROR = 0.2
+# The networks' margins are learnt, and earn more say than their points do.
 _NETWORK_MARGIN = 1.3
 
 
@@ -54,13 +56,15 @@ def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions
     horizon = lens.horizon
     smoothed = smooth(origins, horizon, lens.seasons)
     points = np.stack([smoothed.theta, smoothed.theta, smoothed.damped])
-    if np.isnan(points).any():
-        points = filled(points, seasonal_naive(origins.panel, origins.positions, horizon, 1))
-
     known = smoothed.known
+    if (known < FEW_POINTS).any():
+        last = seasonal_naive(origins.panel, origins.positions, horizon, 1)
+        points = np.where(known < FEW_POINTS, last, points)
+
     guess = _UNKNOWN_ERROR * abs(points[1]) * np.arange(1, horizon + 1) ** 0.5
     error = np.where(known < FEW_POINTS, np.maximum(guess, smoothed.error), smoothed.error)
-    margin = _MARGIN_PER_ERROR * error * (1 + 7 / np.maximum(known, FEW_POINTS))
+    # In-sample errors flatter a short series most.
+    margin = _MARGIN_PER_ERROR * error * (1 + _FLATTERY_POINTS / np.maximum(known, FEW_POINTS))
     margins = np.tile(margin[:, None], (2, 1, 2, 1))
     heard = np.zeros_like(known, bool)
     if networks:
@@ -75,12 +79,9 @@ def _network_outputs(origins: Origins, lens: Lens, networks: Networks) -> Floats
     """The ensemble's point and two margins: (origins, 3, horizon)."""
     seen = lens(origins)
     shape = networks.shape
-    inputs, paths = (
-        widened(seen.inputs, shape.inputs),
-        widened(seen.paths, shape.paths, shape.horizon),
-    )
-    point, below, above = np.mean(shape(np, networks.weights, inputs, paths), axis=1)[
-        ..., : lens.horizon
-    ]
+    inputs = widened(seen.inputs, shape.inputs)
+    paths = widened(seen.paths, shape.paths, shape.horizon)
+    outputs = np.mean(shape(np, networks.weights, inputs, paths), axis=1)
+    point, below, above = outputs[..., : lens.horizon]
     margins = np.maximum([below, above], 0.02) * seen.scale
     return np.stack([seen.base + point * seen.scale, *margins], axis=1)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from fitcast.table import Floats
-from fitcast_server.forecasting.auto.masked import mean, ratio, slope
+from fitcast_server.forecasting.auto.masked import count_known, mean, ratio, slope
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.seasonality import without_phase_means
 from fitcast_server.tables.panel import Panel
@@ -56,7 +56,7 @@ def _clearest(rows: Floats, lengths: range, *, nested: int) -> int | None:
 
 def _evidence(rows: Floats, noise: Floats, length: int, nested: int) -> float:
     """The likelihood ratio of a mean for each phase, less its cost; 0 unless it is significant."""
-    count = np.sum(~np.isnan(rows), axis=1, keepdims=True)
+    count = count_known(rows)
     usable = (count > 2 * length) & (noise > 0)
     left = ratio(_innovation_variance(without_phase_means(rows, length)), noise)[usable]
     statistic = -np.sum((count[usable] - length / 2 - 1) * np.log(np.clip(left, 1e-6, 1)))

@@ -1,15 +1,19 @@
 """Takes the seasons out of series, so that plain smoothers can forecast what is left."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 
 from fitcast.table import Floats
 from fitcast_server.forecasting.auto.masked import (
     bridged,
+    count_known,
     filled,
     last_known,
     mean,
     moving_average,
+    positive,
     ratio,
 )
 
@@ -19,43 +23,55 @@ _MULTIPLICATIVE_BENEFIT = 4.0
 
 
 class Deseasoned(Struct, frozen=True, eq=False):
-    """`rest` is (series, points). A forecast of it, times `gain` plus `shift`, has its seasons."""
+    """`rest` is (series, points). A forecast of it, times `gain` plus `shift`, has its seasons.
+
+    doubt: (series, 1), the standard error of the seasons, in the units of `rest`.
+    """
 
     rest: Floats
     gain: Floats
     shift: Floats
+    doubt: Floats
+
+
+class _Seasons(NamedTuple):
+    """Their sum over past and future, what it and a trend leave of the past, and its variance."""
+
+    total: Floats
+    misfit: Floats
+    variance: Floats
 
 
 def deseason(history: Floats, seasons: tuple[int, ...], horizon: int) -> Deseasoned:
     """Give each series additive or multiplicative seasons, whichever fit it better."""
     points = history.shape[1]
     last = filled(last_known(history))
-    positive = ~(history <= 0).any(axis=1, keepdims=True)
-    logs = np.log(np.where(positive, ratio(history, last, 1.0), 1.0))
-    shift, additive_misfit = _seasons(history - last, seasons, horizon)
-    log_gain, log_misfit = _seasons(logs, seasons, horizon)
+    logs = np.log(np.where(positive(history), ratio(history, last, 1.0), 1.0))
+    added, logged = _seasons(history - last, seasons, horizon), _seasons(logs, seasons, horizon)
 
     # Near a tie, as in any short series, a season that grows with the level is the better guess.
-    benefit = 1 + ratio(_MULTIPLICATIVE_BENEFIT, np.sum(~np.isnan(history), axis=1, keepdims=True))
-    closer = mean(abs(history * np.expm1(-log_misfit))) < benefit * mean(abs(additive_misfit))
-    multiplies = positive & closer
-    gain, shift = np.exp(log_gain * multiplies), shift * ~multiplies
+    benefit = 1 + ratio(_MULTIPLICATIVE_BENEFIT, count_known(history))
+    closer = mean(abs(history * np.expm1(-logged.misfit))) < benefit * mean(abs(added.misfit))
+    multiplies = positive(history) & closer
+    gain, shift = np.exp(logged.total * multiplies), added.total * ~multiplies
     rest = (history - shift[:, :points]) / gain[:, :points]
-    return Deseasoned(rest, gain[:, points:], shift[:, points:])
+    doubt = np.where(multiplies, last * logged.variance**0.5, added.variance**0.5)
+    return Deseasoned(rest, gain[:, points:], shift[:, points:], doubt)
 
 
-def _seasons(rows: Floats, seasons: tuple[int, ...], horizon: int) -> tuple[Floats, Floats]:
-    """The sum of the seasons over past and future, and what they and a trend leave of the past."""
+def _seasons(rows: Floats, seasons: tuple[int, ...], horizon: int) -> _Seasons:
     count, points = rows.shape
-    total, misfit = np.zeros((count, points + horizon)), np.zeros_like(rows)
+    total, misfit, variance = (np.zeros((count, size)) for size in (points + horizon, points, 1))
     for season in seasons:
         if 2 * points >= 3 * season:
             swings = _detrended(rows - total[:, :points], season)
-            pattern = _profile(swings, season)[:, np.arange(-points, horizon) % season]
+            profile, profile_variance = _profile(swings, season)
+            pattern = profile[:, np.arange(-points, horizon) % season]
             total += pattern
+            variance += profile_variance
             if season == seasons[0]:
                 misfit = swings - pattern[:, :points]
-    return total, misfit
+    return _Seasons(total, misfit, variance)
 
 
 def _detrended(rows: Floats, season: int) -> Floats:
@@ -69,8 +85,8 @@ def _detrended(rows: Floats, season: int) -> Floats:
     return rows - filled(trend, mean(rows))
 
 
-def _profile(swings: Floats, season: int) -> Floats:
-    """The typical cycle, from the first phase to forecast: (series, season).
+def _profile(swings: Floats, season: int) -> tuple[Floats, Floats]:
+    """The typical cycle from the first phase to forecast, (series, season), and its variance.
 
     Recent cycles count most. Each band of harmonics shrinks by the share of it that is noise,
     judged by how much cycles disagree: a false season vanishes and a long one comes out smooth.
@@ -81,16 +97,25 @@ def _profile(swings: Floats, season: int) -> Floats:
     weights = ratio(weights, weights.sum(axis=1, keepdims=True))
     spectrum = np.fft.rfft((weights * filled(cycles)).sum(axis=1))
 
-    bands = np.array([1, *(edge for edge in 3 * 2 ** np.arange(12) if 12 < season > 3 * edge)])
-    scatter = abs(np.fft.rfft(filled(cycles - mean(cycles, axis=1)))) ** 2
+    octaves = [edge for edge in 3 * 2 ** np.arange(12) if 3 * edge < season]
+    bands = np.array([1, *octaves] if season > 12 else [1])
     repeats = np.maximum(known.sum(axis=1) - 1, 0).sum(axis=1, keepdims=True)
-    noise = ratio(scatter.sum(axis=1), repeats) * (weights**2).sum(axis=(1, 2))[:, None]
+    noise = ratio(_scatter(cycles, weights), repeats) * (weights**2).sum(axis=(1, 2))[:, None]
     noise, power = (np.add.reduceat(part, bands, axis=1) for part in (noise, abs(spectrum) ** 2))
     kept = np.maximum(1 - _NOISE_MARGIN * ratio(noise, power), 0) * (2 * repeats >= season)
 
     spectrum[:, 0] = 0
     spectrum[:, 1:] *= np.repeat(kept, np.diff(bands, append=spectrum.shape[1]), axis=1)
-    return np.fft.irfft(spectrum, season)
+    return np.fft.irfft(spectrum, season), 2 * (kept * noise).sum(axis=1, keepdims=True) / season**2
+
+
+def _scatter(cycles: Floats, weights: Floats) -> Floats:
+    """The power of the cycles' departures from their mean, by harmonic, as if all were recent."""
+    known, shares = ~np.isnan(cycles), mean(weights)
+    power = abs(np.fft.rfft(filled(cycles - mean(cycles, axis=1)))) ** 2
+    per_point = ratio((power * shares).sum(axis=1), (known * shares).sum(axis=(1, 2))[:, None])
+    scatter: Floats = per_point * known.sum(axis=(1, 2))[:, None]
+    return scatter
 
 
 def without_phase_means(rows: Floats, season: int) -> Floats:

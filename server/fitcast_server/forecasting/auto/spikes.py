@@ -15,12 +15,13 @@ def find_spikes(panel: Panel, seasons: tuple[int, ...]) -> Array:
     changes = np.diff(panel.values, prepend=np.nan, append=np.nan)
     changes[panel.bounds] = np.nan
     sizes = abs(changes[:-1])
-    # Over the two changes around a point, this is the height of a peak or minus that of a dip.
-    heights = (changes[:-1] - changes[1:]) / 2
-    np.copysign(np.maximum(abs(heights) - abs(changes[:-1] + changes[1:]) / 2, 0), heights, heights)
+    # How far a point stands above both neighbours, or minus how far below.
+    rise, fall = changes[:-1], -changes[1:]
+    heights = np.maximum(np.minimum(rise, fall), 0) + np.minimum(np.maximum(rise, fall), 0)
 
     count = panel.per_series(np.add, (sizes >= 0).astype(np.int32))
     moving = panel.per_series(np.add, (sizes > 0).astype(np.int32))
+    # The usual change is a mean of changes, each capped at three times that mean.
     usual = np.full(len(panel), np.inf)
     for _ in range(3):
         np.minimum(np.nan_to_num(sizes, copy=False), panel.per_point(3 * usual), out=sizes)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from fitcast.notes import Note
 from fitcast.table import Ints
-from fitcast_server.forecasting.auto.blend import Blend
 from fitcast_server.forecasting.auto.adjusted import Adjusted
+from fitcast_server.forecasting.auto.blend import Blend
 from fitcast_server.forecasting.auto.effects import Effects
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.fitting import Trainer

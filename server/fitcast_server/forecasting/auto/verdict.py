@@ -22,6 +22,8 @@ _PRIOR_HORIZONS = 8
 
 
 class Verdict(Struct, frozen=True, eq=False):
+    """`errors` holds each member's, then the blend's, over seasonal naive's."""
+
     shares: Floats
     errors: Floats
     calibration: Calibration
@@ -44,7 +46,7 @@ def judge(
 ) -> Verdict:
     """Forecast from held-out `origins` with networks that have not seen past them."""
     horizon = lens.horizon
-    prior = _prior_shares(panel, lens) if networks else np.array([0, 0.5, 0.5])
+    prior = _prior_shares(panel) if networks else np.array([0, 0.5, 0.5])
     if not len(origins):
         unproven = Calibration.fit(np.empty((0, horizon)), np.empty((0, 2, horizon)), 0)
         return Verdict(prior, np.empty(0), unproven, None)
@@ -57,21 +59,27 @@ def judge(
         scaled = ratio(abs(actual - forecasts), units[origins.series, None])
         return float(mean(scaled.ravel())[0]) + 1e-9
 
-    # One stretch of time is a fickle judge, so only a wide lead moves the weights far.
-    horizons = len(np.unique(origins.series * 2**32 + (origins.stop - origins.past - 1) // horizon))
-    sharpness = _SHARPNESS * horizons / (horizons + _PRIOR_HORIZONS)
+    stretches = np.column_stack([origins.series, (origins.stop - origins.past - 1) // horizon])
+    horizons = len(np.unique(stretches, axis=0))
     points = np.where(opinions.heard, opinions.points, opinions.points[[1, 1, 2]])
     errors = np.array([error(member) for member in points])
-    shares = prior * softmin(sharpness * np.maximum(np.log(errors / errors.min()) - _TIE, 0))
-    shares /= shares.sum()
+    shares = _shares(prior, errors, horizons)
 
     point, margins = opinions.blend(shares)
+    # The errors along one horizon mostly share a cause, so they count as only a few.
     calibration = Calibration.fit(actual - point, margins, horizons * horizon**0.3)
     relative = np.append(errors, error(point)) / error(naive)
     return Verdict(shares, relative, calibration, Validation(point, actual, naive))
 
 
-def _prior_shares(panel: Panel, lens: Lens) -> Floats:
+def _shares(prior: Floats, errors: Floats, horizons: int) -> Floats:
+    """One stretch of time is a fickle judge, so only a clear lead moves the weights."""
+    sharpness = _SHARPNESS * horizons / (horizons + _PRIOR_HORIZONS)
+    shares = prior * softmin(sharpness * np.maximum(np.log(errors / errors.min()) - _TIE, 0))
+    return ratio(shares, shares.sum())
+
+
+def _prior_shares(panel: Panel) -> Floats:
     """Networks earn their say with data: a single short series is left mostly to the smoothers."""
     points = np.count_nonzero(~np.isnan(panel.values))
     share = _NETWORK_SHARE * points / (points + _NETWORK_POINTS)
