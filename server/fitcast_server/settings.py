@@ -60,6 +60,7 @@ class Settings(BaseSettings, Limits):
     )
     solvers: PositiveInt = Field(2, description="least-squares solves at a time")
     warm_workers: NonNegativeInt | None = Field(None, description="workers to start early; all")
+    warm_solvers: NonNegativeInt = Field(1, description="solvers to start early")
     worker_growth_bytes: PositiveInt = Field(GIB, description="growth that retires a worker")
     dataset_seconds: PositiveFloat = Field(_DAY, description="how long an unused dataset stays")
     run_seconds: PositiveFloat = Field(30 * _DAY, description="how long a run with no model stays")

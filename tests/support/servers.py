@@ -23,7 +23,7 @@ class Server:
         self.data_dir = Path(data_dir)
         self.log_path = self.data_dir.with_name(f"{self.data_dir.name}.log")
         self.prefix = prefix
-        self.settings = {"listen": "127.0.0.1:0", "drain_seconds": 0, **settings}
+        self.settings = {"listen": "127.0.0.1:0", "drain_seconds": 0, "warm_solvers": 0, **settings}
         self.start()
 
     def start(self):

@@ -41,7 +41,7 @@ def regress(
     """Fit a linear regression to a file, and print its summary."""
     if feature and exclude:
         raise BadParameter("pass --feature or --exclude, not both")
-    with connecting(context, trains=bool(l1)) as client:
+    with connecting(context, trains=bool(l1), solves=not l1) as client:
         from fitcast.cli import columns, numbers, roles, sheet
 
         with sheet.open_sheet(

@@ -10,13 +10,17 @@ from fitcast.client import Client
 
 
 @contextmanager
-def connecting(context: Context, *, trains: bool = False) -> Iterator[Callable[[], Client]]:
+def connecting(
+    context: Context, *, trains: bool = False, solves: bool = False
+) -> Iterator[Callable[[], Client]]:
     """Gives a function that waits for the client, so that a local server starts while the caller
     reads its file."""
     address = context.find_root().params["address"]
 
     def connect() -> Client:
-        return Client(address) if address else Client.local(warm_workers=int(trains))
+        if address:
+            return Client(address)
+        return Client.local(warm_workers=int(trains), warm_solvers=int(solves))
 
     with ThreadPoolExecutor(1) as background:
         client = background.submit(connect)

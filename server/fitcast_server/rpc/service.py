@@ -14,7 +14,7 @@ from fitcast_server.rpc.options import choice
 from fitcast_server.rpc.submission import Submissions, check_request_id
 from fitcast_server.runs.dispatcher import Dispatcher
 from fitcast_server.runs.watchers import Watcher
-from fitcast_server.store import Store
+from fitcast_server.store.opening import Store
 from fitcast_server.store.records import Event, Published
 from fitcast_server.store.references import Reference, check_alias, check_name
 from fitcast_server.training.epoch import Epoch

@@ -12,9 +12,9 @@ from fitcast_server.limits import Limits
 from fitcast_server.rpc.options import not_negative, read_rows
 from fitcast_server.runs.dispatcher import Dispatcher
 from fitcast_server.runs.task import Job, Resources, Task
-from fitcast_server.store import Store
 from fitcast_server.store.database import new_id
 from fitcast_server.store.journal import Run
+from fitcast_server.store.opening import Store
 from fitcast_server.store.references import check_name
 from fitcast_server.tables.batches import Batches
 from fitcast_server.tables.intake import Intake

@@ -15,8 +15,8 @@ from fitcast_server.runs.task import Executor, Stopped, Task, Work
 from fitcast_server.runs.upkeep import Repeater, abort_orphans, start_upkeep
 from fitcast_server.runs.watchers import Watcher, Watchers
 from fitcast_server.settings import Settings
-from fitcast_server.store import Store
 from fitcast_server.store.journal import Run, RunEnded, state_after
+from fitcast_server.store.opening import Store
 from fitcast_server.store.records import Event, Fitted, Report
 from fitcast_server.telemetry import ACTIVE_RUNS, ENDED_RUNS, expected, log
 

@@ -28,7 +28,9 @@ class Executors(NamedTuple):
 def open_executors(settings: Settings) -> Executors:
     warm = settings.workers if settings.warm_workers is None else settings.warm_workers
     growth = settings.worker_growth_bytes
-    solving = LocalExecutor(settings.solvers, _SOLVING_MODULES, warm=min(warm, 1), growth=growth)
+    solving = LocalExecutor(
+        settings.solvers, _SOLVING_MODULES, warm=settings.warm_solvers, growth=growth
+    )
     if settings.ray:
         cluster = Cluster(settings.ray, settings)
         return Executors(RayExecutor(cluster, settings.workers), RaySolver(cluster, solving))

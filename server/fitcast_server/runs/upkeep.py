@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from fitcast.errors import RunAborted
 from fitcast_server.settings import Settings
-from fitcast_server.store import Store
+from fitcast_server.store.opening import Store
 from fitcast_server.telemetry import expected, log
 
 

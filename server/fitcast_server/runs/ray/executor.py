@@ -15,10 +15,10 @@ from fitcast.errors import InvalidInput, LimitExceeded, MissingExtra, RunAborted
 from fitcast_server.limits import MIB
 from fitcast_server.runs.ray.order import Order, read
 from fitcast_server.runs.task import Executor, Stopped, Task, Work
-from fitcast_server.runs.worker import Step, step_of
+from fitcast_server.runs.worker import Step, configure, step_of
 from fitcast_server.settings import Settings
 from fitcast_server.store.dataset_file import DatasetFile
-from fitcast_server.telemetry import configure_logs, log
+from fitcast_server.telemetry import log
 
 _POLL_SECONDS = 0.05
 # A solve of this much data is over before Ray could have started a worker for it.
@@ -137,7 +137,7 @@ def _perform(task: Task, reserved: dict[str, float], growth: int) -> Iterator[St
     """The whole of a task, in a Ray worker."""
     from fitcast_server.runs.ray.spread import RaySpread
 
-    configure_logs("error")
+    configure()
     work = task.perform(RaySpread(reserved, growth))
     yield Step(next(work))
     while (step := step_of(work)).outcome is None:

@@ -1,0 +1,59 @@
+"""Puts a store together from the settings."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fitcast.errors import InvalidInput, MissingExtra
+from fitcast_server.settings import Settings
+from fitcast_server.store.database import Database
+from fitcast_server.store.datasets import Datasets
+from fitcast_server.store.journal import Journal
+from fitcast_server.store.registry import Registry
+from fitcast_server.store.sqlite import FILE_NAME, Sqlite
+
+
+@dataclass(frozen=True)
+class Store:
+    database: Database
+    registry: Registry
+    journal: Journal
+    datasets: Datasets
+
+    def close(self) -> None:
+        self.database.close()
+
+
+def open_store(settings: Settings) -> Store:
+    """Open the store, creating or migrating it. A newer or damaged one is refused untouched."""
+    database: Database
+    if settings.database is None:
+        folder = _private(settings.data_dir.expanduser().absolute())
+        database, location = Sqlite(folder), settings.datasets or str(folder / "datasets")
+    elif settings.datasets:
+        database, location = open_postgres(settings.database.get_secret_value()), settings.datasets
+    else:
+        # Each replica would list uploads that only one of them could read or remove.
+        raise InvalidInput(
+            "--database needs --datasets: a folder or an s3:// URL that every replica can reach"
+        )
+    datasets = Datasets(database, location, settings)
+    return Store(database, Registry(database), Journal(database, settings), datasets)
+
+
+def open_postgres(url: str) -> Database:
+    try:
+        from fitcast_server.store.postgres import Postgres
+    except ModuleNotFoundError:
+        raise MissingExtra.of("cluster", "--database") from None
+    return Postgres(url)
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A folder with others' files in it, such as /tmp, keeps its mode; our own files are private.
+    ours = (FILE_NAME, "datasets", "servers")
+    if all(entry.name.startswith(ours) for entry in folder.iterdir()):
+        with suppress(PermissionError):
+            folder.chmod(0o700)
+    return folder
