@@ -49,10 +49,10 @@ def test_both_losses_stream_in_the_same_units_and_then_it_refits(run, model):
     assert epochs[-1].stage == "refit"
 
 
-@pytest.mark.parametrize(("factor", "offset"), [(100, 0), (1e-11, 0), (1e90, 0)])
-def test_forecasts_scale_with_fresh_history(model, factor, offset):
+@pytest.mark.parametrize("factor", [100, 1e-11, 1e90])
+def test_forecasts_scale_with_fresh_history(model, factor):
     values, _ = monthly(70, seed=99)
-    plain, scaled = (model.forecast(v, levels=[80]) for v in (values, values * factor + offset))
+    plain, scaled = (model.forecast(v, levels=[80]) for v in (values, values * factor))
     np.testing.assert_allclose(scaled.point, plain.point * factor, rtol=1e-4)
     np.testing.assert_allclose(scaled.interval(80)[1], plain.interval(80)[1] * factor, rtol=1e-4)
 

@@ -40,7 +40,7 @@ def untrained(lens):
     seen = lens(Origins.after(panel, panel.lengths))
     shape = Network(seen.inputs.shape[1], seen.paths.shape[1], lens.horizon)
     networks = Networks(shape, shape.initial_weights(np.random.default_rng(0)))
-    calibration = Calibration.fit(np.empty((0, lens.horizon)), np.empty((0, 2, lens.horizon)), 0)
+    calibration = Calibration.default(lens.horizon)
     return Blend(lens, None, networks, np.array([0.4, 0.3, 0.3]), np.empty(0), calibration)
 
 
@@ -76,9 +76,9 @@ def test_the_moving_average_is_that_of_classical_decomposition(span):
 
 def test_calibration_corrects_margins_that_are_too_narrow():
     misses = np.random.default_rng(0).normal(0, 2, (5000, 1))
-    calibration = Calibration.fit(misses, np.ones((5000, 2, 1)), 5000)
+    calibration = Calibration.fit(misses, np.ones((5000, 2, 1)), independent=5000, stretches=100)
     high = calibration.bounds(np.zeros((1, 1)), np.ones((1, 2, 1)), [50, 80, 95])[:, 1].ravel()
-    np.testing.assert_allclose(high, stats.norm(0, 2).ppf([0.75, 0.9, 0.975]), rtol=0.15)
+    np.testing.assert_allclose(high, stats.norm(0, 2).ppf([0.75, 0.9, 0.975]), rtol=0.06)
 
 
 @pytest.mark.parametrize("season", [2, 4, 7, 12, 24, 52, 288])

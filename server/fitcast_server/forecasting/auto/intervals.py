@@ -14,7 +14,7 @@ _LEVELS = 1 / (1 + np.exp(-_LOG_ODDS))
 _PRIOR_WIDTH = 1.05
 _PRIOR_ERRORS = 10
 # However many series there are, they share one held-out stretch of time, calm or wild by chance.
-_CHANCE, _MOST_CHANCE = 0.4, 0.12
+_CHANCE, _MOST_CHANCE = 0.8, 0.4
 
 
 class Calibration(Struct, frozen=True, eq=False):
@@ -24,25 +24,34 @@ class Calibration(Struct, frozen=True, eq=False):
     stretch: Floats
 
     @classmethod
-    def fit(cls, misses: Floats, margins: Floats, independent: float) -> "Calibration":
-        """Move from heavy-tailed defaults towards the held-out errors, as far as they warrant.
+    def default(cls, horizon: int) -> "Calibration":
+        """Heavy tails, with the margins a little short of the 80% bounds."""
+        table = _PRIOR_WIDTH * _default_quantiles(_LEVELS) / _default_quantiles(np.array(0.8))
+        return cls(table, np.ones(horizon))
+
+    @classmethod
+    def fit(
+        cls, misses: Floats, margins: Floats, *, independent: float, stretches: float
+    ) -> "Calibration":
+        """Move from the default towards the held-out errors, as far as they warrant.
 
         misses: (origins, horizon), actual less forecast. margins: (origins, 2, horizon).
         independent: about how many of the errors are independent of one another.
+        stretches: how many horizons of time they span in a typical series.
         """
         # The two sides share a table: which way one stretch of time erred says little of the next.
         sizes = ratio(abs(misses), np.where(misses < 0, margins[:, 0], margins[:, 1]), np.nan)
-        table = _PRIOR_WIDTH * _default_quantiles(_LEVELS) / _default_quantiles(np.array(0.8))
+        default = cls.default(misses.shape[1])
         if np.isnan(sizes).all():
-            return cls(table, np.ones(misses.shape[1]))
+            return default
 
         stretch = _stretch(sizes, _trust(independent / 4))
         observed = np.nanquantile(sizes / stretch, _LEVELS)
-        gaps = np.log(np.clip(observed / table, 0.1, 10))
+        gaps = np.log(np.clip(observed / default.table, 0.1, 10))
         overall = np.interp(0.8, _LEVELS, gaps)
         shape = _trust(independent * np.minimum(_LEVELS, 1 - _LEVELS)) * (gaps - overall)
-        overall -= np.clip(_CHANCE * overall, -_MOST_CHANCE, _MOST_CHANCE)
-        table = table * np.exp(_trust(independent) * overall + shape)
+        overall -= np.clip(_CHANCE * overall, -_MOST_CHANCE, _MOST_CHANCE) / stretches**0.5
+        table = default.table * np.exp(_trust(independent) * overall + shape)
         return cls(np.maximum.accumulate(table), stretch)
 
     def bounds(self, point: Floats, margins: Floats, levels: Sequence[float]) -> Floats:

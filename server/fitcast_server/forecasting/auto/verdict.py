@@ -48,8 +48,7 @@ def judge(
     horizon = lens.horizon
     prior = _prior_shares(panel) if networks else np.array([0, 0.5, 0.5])
     if not len(origins):
-        unproven = Calibration.fit(np.empty((0, horizon)), np.empty((0, 2, horizon)), 0)
-        return Verdict(prior, np.empty(0), unproven, None)
+        return Verdict(prior, np.empty(0), Calibration.default(horizon), None)
 
     opinions = adjusted.consult(origins, lens, networks)
     actual = origins.read(np.arange(horizon), panel.values)
@@ -67,7 +66,12 @@ def judge(
 
     point, margins = opinions.blend(shares)
     # The errors along one horizon mostly share a cause, so they count as only a few.
-    calibration = Calibration.fit(actual - point, margins, horizons * horizon**0.3)
+    calibration = Calibration.fit(
+        actual - point,
+        margins,
+        independent=horizons * horizon**0.3,
+        stretches=horizons / len(np.unique(origins.series)),
+    )
     relative = np.append(errors, error(point)) / error(naive)
     return Verdict(shares, relative, calibration, Validation(point, actual, naive))
 
