@@ -39,7 +39,7 @@ def examples(stub):
         return list(getattr(stub, method)(METHODS[method].request(name=name, **request)))
 
     run = {"run_id": publish("FitLinear", "line", REGRESSION)[0].event.run_id}
-    publish("FitLinear", "spare", REGRESSION)
+    publish("FitLinear", "spare", REGRESSION), publish("FitLinear", "aliased", REGRESSION)
     publish("TrainForecaster", "wave", EXPLICIT)
     publish("TrainForecaster", "auto", {**DATA, "options": SERIES})
     descent = {"optimizer": {"adam": {}}, "epochs": 3, "batch_size": 8}
@@ -67,7 +67,7 @@ def examples(stub):
         "GetModel": [{"model": "line"}, {"model": "auto", "history": True}],
         "ListModels": [{}],
         "DeleteModel": [{"model": "spare@1"}],
-        "SetAlias": [{"model": "line", "alias": "live"}],
+        "SetAlias": [{"model": "aliased", "alias": "live"}],
     }
 
 

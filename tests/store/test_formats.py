@@ -1,0 +1,116 @@
+"""The embedded store on disk: old formats open, bad ones are left alone, and backups restore."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import create_engine
+
+from fitcast import StoreDamaged
+from fitcast.v1.train_pb2 import SolveNormalEquationRequest
+from fitcast_server.store import migrations, schema
+from tests.store.formats.record import FUTURE, observe
+from tests.support.servers import environment
+from tests.support.work import publish_line, slope_of
+
+FORMATS = Path(__file__).with_name("formats")
+FOREVER = {"dataset_seconds": 1e12, "run_seconds": 1e12}
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.copytree(FORMATS / f"v{schema.FORMAT_VERSION}", tmp_path / "data")
+    return tmp_path / "data" / "fitcast.db"
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement)
+
+
+@pytest.mark.parametrize("version", range(1, int(schema.FORMAT_VERSION) + 1))
+def test_every_format_opens_whole(start_server, tmp_path, version):
+    folder = shutil.copytree(FORMATS / f"v{version}", tmp_path / "data")
+    expected, server = json.loads((folder / "expected.json").read_text()), start_server(**FOREVER)
+    with server.client() as client:
+        for what, numbers in observe(client).items():
+            assert numbers == pytest.approx(expected["numbers"][what], rel=1e-5), what
+        assert client.rollback("linear", "live") == 1
+        assert publish_line(client, "linear", 1).version == 3
+    options = {"target": "units", "features": ["price"]}
+    request = SolveNormalEquationRequest(
+        data={"dataset_id": expected["dataset_id"]}, options=options
+    )
+    assert server.stub().SolveNormalEquation(request).model.linear.rows == 60
+
+
+def test_the_migrations_build_the_schema():
+    with create_engine("sqlite://").begin() as connection:
+        migrations.upgrade(connection)
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+HARMS = {
+    "newer": (lambda path: execute(path, "UPDATE alembic_version SET version_num = 99"), "upgrade"),
+    "foreign": (lambda path: execute(path, "DROP TABLE alembic_version"), "not a fitcast store"),
+    "incomplete": (lambda path: execute(path, "DROP TABLE aliases"), "damaged"),
+    "truncated": (lambda path: path.write_bytes(path.read_bytes()[:30_000]), "damaged"),
+    "overwritten": (
+        lambda path: path.write_bytes(
+            (whole := path.read_bytes())[:20_000] + bytes(len(whole) - 20_000)
+        ),
+        "damaged",
+    ),
+    "not a database": (lambda path: path.write_text("name,version\n" * 100), "damaged"),
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_bad_store_is_refused_and_left_untouched(stored, harm):
+    inflict, complaint = HARMS[harm]
+    inflict(stored)
+    before = stored.read_bytes()
+    settings = environment(data_dir=stored.parent, listen="127.0.0.1:0")
+    server = subprocess.run(
+        [sys.executable, "-m", "fitcast_server"],
+        env=settings,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (server.returncode, len(server.stderr.splitlines())) == (1, 1)
+    assert complaint in server.stderr
+    assert stored.read_bytes() == before
+    assert list((stored.parent / "datasets").iterdir())
+
+
+def test_a_damaged_model_is_refused_and_can_be_deleted(stored, start_server):
+    execute(
+        stored, "UPDATE models SET content = zeroblob(size) WHERE name = 'linear' AND version = 1"
+    )
+    with start_server().client() as client:
+        with pytest.raises(StoreDamaged, match="linear@1"):
+            client.predict("linear@1", FUTURE)
+        assert len(client.predict("linear@2", FUTURE)) == 6
+        assert client.delete_model("linear@1") == [1]
+
+
+def test_a_backup_of_a_running_server_restores(start_server, tmp_path):
+    server, restored = start_server(), tmp_path / "restored"
+    restored.mkdir()
+    with server.client() as client:
+        client.set_alias(publish_line(client, "line", 4).name, "live")
+        with (
+            closing(sqlite3.connect(server.data_dir / "fitcast.db")) as live,
+            closing(sqlite3.connect(restored / "fitcast.db")) as backup,
+        ):
+            live.backup(backup)
+    with start_server(restored).client() as client:
+        assert slope_of(client, "line@live") == 4
