@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from fitcast.connection import Connection
 from fitcast.errors import FitcastError, NotFound
@@ -59,7 +59,7 @@ def _bytes_sent(table: Table) -> int:
 
 def tables_of(batches: Iterable[Any]) -> Iterator[Table]:
     """Convert batches alike. An `(X, y)` pair gives the columns of X, and "y"."""
-    dense = None
+    dense: set[str] | Literal["floats"] = "floats"  # Integers may be the keys of series.
     for batch in batches:
         features, *target = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch,)
         table = convert(features, "a batch", dense=dense).table

@@ -87,6 +87,13 @@ def test_splitting_and_sending_loses_nothing(rows, most_bytes):
     assert joined["t"].tolist() == [*(text or None for text in texts[:-1]), "a"]
 
 
+@pytest.mark.parametrize("ids", [[1, 2], [2**60, 2**60 + 1]])
+def test_a_frame_of_mixed_numbers_keeps_every_digit(ids):
+    frame = pd.DataFrame({"id": ids, "flag": [True, False], "half": np.float32([0.5, 1.5])})
+    table = sent(convert(frame, "X").table)
+    assert {name: table.column(name).values.tolist() for name in frame} == frame.to_dict("list")
+
+
 def test_only_the_columns_that_a_request_uses_are_read(client):
     frame = pd.DataFrame({"x": X, "junk": [[1]] * 8, "y": 2 * X})
     model = client.solve_normal_equation(frame, "y", features=["x"])

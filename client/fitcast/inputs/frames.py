@@ -5,7 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_like_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_like_dataframe
 from narwhals.exceptions import DuplicateError
 
 from fitcast.errors import InvalidInput
@@ -37,6 +37,28 @@ def as_series(values: Any) -> nw.Series[Any] | None:
 
 def is_categorical(dtype: nw.dtypes.DType) -> bool:
     return isinstance(dtype, nw.Categorical | nw.Enum)
+
+
+def numeric_block(data: Any, wanted: Collection[str] | None) -> Table | None:
+    """A pandas frame of nothing but wanted numbers, as one matrix; None for anything else.
+
+    pandas takes a tenth of a millisecond over each column that it hands out, but not over a block.
+    """
+    if not is_pandas_dataframe(data) or data.empty:
+        return None
+    names, dtypes = tuple(map(str, data.columns.tolist())), set(data.dtypes.tolist())
+    if len(set(names)) < len(names) or (wanted is not None and set(wanted) != set(names)):
+        return None
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        return None
+    matrix = data.to_numpy(np.result_type(*dtypes))
+    # Ids may be too large for a float to tell apart.
+    if (
+        any(dtype.kind in "iu" for dtype in dtypes)
+        and not -(2**53) < matrix.min() <= matrix.max() < 2**53
+    ):
+        return None
+    return Table({}, matrix, names)
 
 
 def frame_table(frame: Frame, names: Sequence[str], dense: Collection[str] = ()) -> Table:

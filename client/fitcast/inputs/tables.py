@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,15 +30,17 @@ def convert(
     what: str,
     *,
     wanted: Collection[str] | None = None,
-    dense: Collection[str] | None = None,
+    dense: Collection[str] | Literal["floats", "numbers"] = "numbers",
     with_times: bool = False,
 ) -> Converted:
     """Convert a frame, a mapping of columns or an array. A `Table` is taken as it is.
 
     wanted: columns to keep, `with_times` or not. If one is absent, all are kept, for the server to
         list in its error.
-    dense: a frame's columns to put in the matrix; by default, those of floats.
+    dense: a frame's columns to put in the matrix. "numbers" lets integers in beside the floats.
     """
+    if isinstance(data, np.ndarray | list | tuple):
+        return Converted(array_table(data, what))
     if isinstance(data, Table):
         return Converted(data)
     if isinstance(data, Mapping):
@@ -48,22 +50,22 @@ def convert(
         table = Table({name: to_column(named[name], name) for name in _kept(named, wanted)})
         check_lengths(table)
         return Converted(table)
-    if not isinstance(data, np.ndarray | list | tuple):
-        from fitcast.inputs import frames  # Narwhals is slow to import, and arrays do without it.
 
-        if (frame := frames.as_frame(data)) is not None:
-            schema = frame.schema
-            if wanted is not None and with_times:
-                wanted = {
-                    *wanted,
-                    *(name for name in schema if _may_be_times(frame[name].head(8).to_list())),
-                }
-            names = _kept(schema, wanted)
-            if dense is None:
-                dense = {name for name in names if schema[name].is_float()}
-            marked = (name for name in names if frames.is_categorical(schema[name]))
-            return Converted(frames.frame_table(frame, names, dense), names, tuple(marked))
-    return Converted(array_table(data, what))
+    from fitcast.inputs import frames  # Narwhals is slow to import, and arrays do without it.
+
+    if dense == "numbers" and (block := frames.numeric_block(data, wanted)):
+        return Converted(block, block.matrix_names)
+    if (frame := frames.as_frame(data)) is None:
+        return Converted(array_table(data, what))
+    schema = frame.schema
+    if wanted is not None and with_times:
+        dated = (name for name in schema if _may_be_times(frame[name].head(8).to_list()))
+        wanted = {*wanted, *dated}
+    names = _kept(schema, wanted)
+    if isinstance(dense, str):
+        dense = {name for name in names if schema[name].is_float()}
+    marked = (name for name in names if frames.is_categorical(schema[name]))
+    return Converted(frames.frame_table(frame, names, dense), names, tuple(marked))
 
 
 def _may_be_times(cells: Any) -> bool:
