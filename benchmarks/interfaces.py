@@ -1,6 +1,7 @@
 """Each feature through each Python interface, at tiny, usual and tenfold sizes."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -152,8 +153,8 @@ def panels(client):
             seconds = timed(lambda run=run: run().result())
         yield Row(f"Default forecaster on {shape}", seconds, peak_bytes=peak.bytes)
         forecast = partial(client.model("panel").forecast, levels=[80, 95])
-        yield measured("Continue them, with two intervals", forecast, rounds=9)
-        yield measured("Forecast them from fresh history", partial(forecast, table))
+        yield measured(f"Continue the {series:,}, with two intervals", forecast, rounds=9)
+        yield measured(f"Forecast the {series:,} from fresh history", partial(forecast, table))
 
 
 def long_horizons(client):
@@ -172,8 +173,10 @@ def long_horizons(client):
 def registry(client):
     published = 0
     for count in (1000, 10_000):
-        for index in range(published, count):
-            publish_line(client, f"many-{index}", 1)
+        with ThreadPoolExecutor(4) as threads:
+            list(
+                threads.map(lambda i: publish_line(client, f"many-{i}", 1), range(published, count))
+            )
         published, among = count, f"among {count:,} models"
         yield measured(
             f"Publish a tiny solve {among}", partial(publish_line, client, "one", 1), rounds=50

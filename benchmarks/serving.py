@@ -40,7 +40,7 @@ def rows(client):
                 warm_up=20,
             )
 
-        ours, floor, theirs = three_ways(row, 2000)
+        ours, floor, theirs = three_ways(row, 3000)
         yield Row("Predict, 1 row of 10", ours, "a bare gRPC call", floor, 1 / 1.2)
         yield Row("Predict, 1 row of 10", ours, "MLServer", theirs)
         ours, floor, theirs = three_ways(X, 200)

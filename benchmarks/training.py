@@ -34,7 +34,7 @@ def rows(client):
         windows = sliding_window_view(series.astype(np.float32), 31)
         options = {"alpha": 0, "batch_size": 32, "nesterovs_momentum": False, "random_state": 0}
         model = MLPRegressor(
-            (10, 10),
+            hidden_layer_sizes=(10, 10),
             solver="sgd",
             learning_rate_init=RATE,
             max_iter=epochs,

@@ -50,7 +50,8 @@ class Connection:
         shape: Any = channel.unary_stream if method.streams_responses else channel.unary_unary
         shape = channel.stream_unary if method.streams_requests else shape
         path = f"/{SERVICE_NAME}/{name}"
-        return shape(path, method.request.SerializeToString, method.response.FromString)
+        codecs = method.request.SerializeToString, method.response.FromString
+        return shape(path, *codecs, _registered_method=True)
 
     def call(self, method: str, request: Message | Iterable[Message], *, retry: bool = True) -> Any:
         """Make a call with one reply. Unless it is unsafe to `retry`, ride out a brief outage."""
@@ -118,6 +119,7 @@ def _open_channel(address: str, tls: Tls) -> grpc.Channel:
         ("grpc.max_reconnect_backoff_ms", 1000),
         # gRPC's own retries stop at 256 KiB, and cost every call a buffer.
         ("grpc.enable_retries", 0),
+        ("grpc.enable_channelz", 0),
     ]
     if not tls:
         return grpc.insecure_channel(address, options)

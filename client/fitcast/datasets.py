@@ -43,18 +43,19 @@ class Dataset(DatasetInfo):
 Source = Table | Iterable[Table] | DatasetInfo
 
 
-def split(table: Table, most_bytes: int = BATCH_BYTES) -> Iterator[Table]:
+def split(table: Table, most_bytes: int = BATCH_BYTES) -> Iterable[Table]:
     """Consecutive slices of about `most_bytes` each, as sent; at least one."""
-    rows = max(1, most_bytes * len(table) // max(_bytes_sent(table), 1))
-    if rows >= len(table):
-        yield table
-    else:
-        yield from (table.take(slice(first, first + rows)) for first in range(0, len(table), rows))
+    if (size := _bytes_sent(table)) <= most_bytes:
+        return [table]
+    rows = max(1, most_bytes * len(table) // size)
+    return (table.take(slice(first, first + rows)) for first in range(0, len(table), rows))
 
 
 def _bytes_sent(table: Table) -> int:
-    levels = sum(sum(map(len, column.levels)) for column in table.columns.values() if column.levels)
-    return 8 * sum(array.size for array in table.arrays) + levels
+    size = 0 if table.matrix is None else 8 * table.matrix.size
+    for column in table.columns.values():
+        size += 8 * len(column) + sum(map(len, column.levels))
+    return size if len(table) else 0
 
 
 def tables_of(batches: Iterable[Any]) -> Iterator[Table]:

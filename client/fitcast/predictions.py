@@ -85,12 +85,13 @@ def rows_of(X: Any, features: Sequence[str] | None = None) -> Table:
 
 def joined(parts: Iterable[Any]) -> Floats:
     """One array from the `Numbers` of each reply."""
-    return np.concatenate([read_numbers(part) for part in parts])
+    arrays = [read_numbers(part) for part in parts]
+    return arrays[0].copy() if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def values_of(responses: Sequence[PredictResponse]) -> Floats:
     """(rows,), or (rows, horizon) from a forecaster of several steps."""
-    values, horizon = joined(response.values for response in responses), responses[0].horizon
+    values, horizon = joined([response.values for response in responses]), responses[0].horizon
     return values.reshape(-1, horizon) if horizon > 1 else values
 
 

@@ -23,8 +23,6 @@ from fitcast_server.telemetry import configure_logs, log
 def serve(settings: Settings) -> None:
     os.umask(0o077)
     configure_logs(settings.log_level)
-    # A thread that streams epochs would otherwise keep Predict waiting for 5 ms at a time.
-    sys.setswitchinterval(0.0005)
     stopping = _stop_signal(with_stdin=settings.stop_with_stdin)
     if settings.metrics:
         _serve_metrics(settings.metrics)

@@ -25,16 +25,16 @@ def as_array(values: Any, what: str) -> NDArray[Any]:
 
 def array_table(values: Any, what: str) -> Table:
     """A (rows, width) array as a table with the columns x0, x1 and so on. 1-D is one column."""
-    array = as_array(values, what)
+    array = values if type(values) is np.ndarray else as_array(values, what)
     if array.dtype.names:
         return Table({name: array_column(array[name], name) for name in array.dtype.names})
     if array.ndim not in (1, 2):
         raise InvalidInput(f"{what} must be a table or a 2-D array, but has shape {array.shape}")
     if not array.size:
         raise InvalidInput(f"{what} is empty: it has shape {array.shape}")
-    array = array.reshape(len(array), -1)
+    array = array if array.ndim == 2 else array[:, None]
     if array.dtype.kind in "fiub":
-        return Table(matrix=array)  # It becomes float64 a batch at a time, as it is sent.
+        return Table({}, array)  # It becomes float64 a batch at a time, as it is sent.
     return Table({f"x{i}": array_column(cells, f"x{i}") for i, cells in enumerate(array.T)})
 
 

@@ -1,5 +1,6 @@
 """Predictions and their intervals, in NumPy alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,17 +26,17 @@ class Prediction(NamedTuple):
     notes: Sequence[Note] = ()
 
 
-@np.errstate(all="ignore")
 def predict(
     model: LinearModel, table: Table, *, levels: Sequence[float], allow_unseen: bool, first_row: int
 ) -> Prediction:
     """`first_row` is what errors call the table's first row."""
     encoding, matrix = model.encoding, table.matrix
     names = _names(encoding, table)
-    if matrix is not None and not (levels or table.columns or encoding.categorical):
-        # The matrix may be the design as it stands. A bad cell shows in its row's value.
-        values = matrix @ model.coefficients + model.intercept if names == encoding.names else None
-        if values is not None and np.isfinite(values).all():
+    if matrix is not None and names == encoding.names and not (levels or encoding.categorical):
+        # The matrix is the design as it stands. A bad cell shows in its row's value, and so in the
+        # sum of squares. For one row, dot products cost a fraction of what ufuncs do.
+        values = matrix.dot(model.coefficients) + model.intercept
+        if math.isfinite(np.vdot(values, values)):
             return Prediction(values)
     table = replace(table, matrix_names=names)
     notes = _check_levels(encoding, table, allow_unseen, first_row)
@@ -106,6 +107,7 @@ def _inference(model: LinearModel) -> Inference:
     return model.inference
 
 
+@np.errstate(all="ignore")
 def _evaluate(
     model: LinearModel, table: Table, inference: Inference | None, first_row: int
 ) -> tuple[Floats, Floats]:

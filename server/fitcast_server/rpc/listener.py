@@ -27,6 +27,7 @@ class Listener:
                 ("grpc.max_receive_message_length", settings.max_message_bytes),
                 # Otherwise a second server would share the port, and half the calls, in silence.
                 ("grpc.so_reuseport", 0),
+                ("grpc.enable_channelz", 0),
                 # Find dead clients, and put up with the pings of live ones during a long epoch.
                 ("grpc.keepalive_time_ms", 60_000),
                 ("grpc.keepalive_permit_without_calls", 1),

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -16,9 +16,9 @@ from fitcast_server.store.records import Fitted, Progress, Report
 from fitcast_server.telemetry import configure_logs
 
 # Each step costs the server a transaction, and takes its attention from `Predict`.
-_STEP_SECONDS = 0.08
+_STEP_SECONDS = 0.25
 
-_work: Work | None = None
+_steps: Iterator["Step"] = iter(())
 
 
 class Step(NamedTuple):
@@ -37,7 +37,7 @@ class Step(NamedTuple):
 def prepare() -> None:
     """Yield the processor to `Predict`, and die with the server."""
     if hasattr(os, "nice"):
-        os.nice(5)
+        os.nice(10)
     configure()
     threading.Thread(target=_follow_parent, daemon=True).start()
 
@@ -72,31 +72,37 @@ def rehearse_forecast() -> None:
 
 
 def begin(task: Task) -> Step:
-    global _work
-    _work = task.perform()
-    return Step(next(_work))
+    global _steps
+    _steps = steps_of(task.perform())
+    return advance()
 
 
 def advance() -> Step:
-    return step_of(_work) if _work else Step(outcome=RunAborted("the run's worker died"))
+    # With no task, this process has taken the place of the one that had it.
+    return next(_steps, Step(outcome=RunAborted("the run's worker died")))
 
 
-def step_of(work: Work) -> Step:
-    """Work for a moment, and report what came of it."""
+def steps_of(work: Work) -> Iterator[Step]:
+    """The start at once, and then progress: often at first, and less so as the work goes on."""
+    yield Step(next(work))
     progress: list[Progress] = []
-    until = time.monotonic() + _STEP_SECONDS
+    started = reported = time.monotonic()
     try:
-        while time.monotonic() < until:
+        while True:
             progress += next(work)
+            now = time.monotonic()
+            pause = min((now - started) / 8, _STEP_SECONDS) if progress else _STEP_SECONDS
+            if now - reported >= pause:
+                yield Step(progress)
+                progress, reported = [], now
     except StopIteration as end:
-        return Step(progress, end.value)
+        yield Step(progress, end.value)
     except FitcastError as error:
-        return Step(progress, error)
-    return Step(progress)
+        yield Step(progress, error)
 
 
 def release() -> int:
     """Drop the task, finished or not. Returns the bytes still in use."""
-    global _work
-    _work = None
+    global _steps
+    _steps = iter(())
     return int(psutil.Process().memory_info().rss)

@@ -33,7 +33,10 @@ _EXPLOSION = 1e6
 def train(
     objective: Objective, weights: Weights, data: Mapping[str, NDArray[Any]], plan: Plan
 ) -> Training[Weights]:
-    """Train flat `weights`, in their own precision, and return the last or, with patience, best."""
+    """Train flat `weights`, in their own precision, and return the last.
+
+    With patience, or when the deadline cuts training short, it is the best on validation.
+    """
     runner = _Runner(objective, weights, data, plan)
     best, best_loss, best_index = weights, np.inf, -1
     ceiling, index = None, 0
@@ -58,9 +61,9 @@ def train(
                 yield epochs
                 return best
         yield epochs
-        if time.monotonic() >= plan.deadline:
-            break
-    return best if plan.patience and index else runner.weights
+        if index < len(plan.rates) and time.monotonic() >= plan.deadline:
+            return best if index else runner.weights
+    return best if plan.patience else weights
 
 
 class _Runner:

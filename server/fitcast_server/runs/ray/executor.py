@@ -15,7 +15,7 @@ from fitcast.errors import InvalidInput, LimitExceeded, MissingExtra, RunAborted
 from fitcast_server.limits import MIB
 from fitcast_server.runs.ray.order import Order, read
 from fitcast_server.runs.task import Executor, Stopped, Task, Work
-from fitcast_server.runs.worker import Step, configure, step_of
+from fitcast_server.runs.worker import Step, configure, steps_of
 from fitcast_server.settings import Settings
 from fitcast_server.store.dataset_file import DatasetFile
 from fitcast_server.telemetry import log
@@ -138,11 +138,8 @@ def _perform(task: Task, reserved: dict[str, float], growth: int) -> Iterator[St
     from fitcast_server.runs.ray.spread import RaySpread
 
     configure()
-    work = task.perform(RaySpread(reserved, growth))
-    yield Step(next(work))
-    while (step := step_of(work)).outcome is None:
-        yield step if step.progress else None
-    yield step
+    for step in steps_of(task.perform(RaySpread(reserved, growth))):
+        yield step if step.progress or step.outcome is not None else None
 
 
 def _receive(pipe: Connection, stop: threading.Event) -> Step:
