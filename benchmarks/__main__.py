@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.harness import Row
 from tests.support.servers import Server
 
-SUITES = ["training", "serving", "regression", "interfaces", "cli", "node"]
+SUITES = ["training", "forecasting", "serving", "regression", "interfaces", "cli", "node"]
 
 with (
     tempfile.TemporaryDirectory() as folder,

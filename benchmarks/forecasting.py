@@ -1,0 +1,29 @@
+"""The default forecaster on one monthly series. `make accuracy` times it on whole competitions."""
+
+import numpy as np
+
+from benchmarks.harness import Row, side_by_side
+
+
+def rows(client):
+    months = np.arange(150)
+    noise = np.random.default_rng(0).normal(size=(2, len(months)))
+    sales = 100 + months + 20 * np.sin(months * np.pi / 6) + 3 * noise[0] - 5 * noise[1]
+    table = {"month": np.datetime64("2010-01") + months, "sales": sales, "price": noise[1]}
+    past = {name: cells[:-12] for name, cells in table.items()}
+
+    def train(**options):
+        run = client.train_forecaster(past, target="sales", time="month", horizon=12, **options)
+        return run.result()
+
+    (seconds,) = side_by_side(lambda: train().forecast(levels=[80]))
+    yield Row("Train on one monthly series and forecast, warm", seconds, "a budget", 2, 1)
+
+    plain, priced = train(), train(covariates="price")
+    stored, with_price = side_by_side(
+        lambda: plain.forecast(levels=[80, 95]),
+        lambda: priced.forecast(future=table, levels=[80, 95]),
+        rounds=200,
+    )
+    yield Row("A stored series' forecast, with two intervals", stored, "a budget", 0.003, 1)
+    yield Row("The same with a covariate", with_price, "a budget", 0.003, 1)
