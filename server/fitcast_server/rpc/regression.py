@@ -1,6 +1,5 @@
 """Regressions in and out of their messages: validation and defaults, and no maths."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -27,10 +26,7 @@ from fitcast_server.rpc.options import (
     read_optimizer,
     read_rows,
 )
-from fitcast_server.tables.batches import Batches, Spread
-from fitcast_server.training.epoch import Training
-
-Job = Callable[[Batches, Spread | None], Training[LinearModel]]
+from fitcast_server.runs.task import Job
 
 _FORECASTER_FIELDS = ("future", "windows", "series")
 _ESTIMATE_FIELDS = ("std_error", "t_value", "p_value", "low", "high")
