@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 import grpc
@@ -54,7 +54,9 @@ class _Call:
         self, method: Method, behaviour: Callable[..., Any], access: Access, streams: _Streams
     ) -> None:
         self._method, self._behaviour = method, behaviour
-        self._access, self._streams = access, streams
+        is_long = method.streams_requests or method.streams_responses
+        is_long |= method.name == "SolveNormalEquation"
+        self._access, self._hold = access, streams.hold if is_long else nullcontext
         self._succeeded = CALLS.labels(method.name, "OK")
 
     def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
@@ -69,14 +71,10 @@ class _Call:
         started = time.perf_counter()
         try:
             self._access.check(self._method.name, context)
-            if self._method.streams_requests:
-                with self._streams.hold():
-                    response = self._behaviour(map(self._parse, request), context)
-            elif self._method.name == "SolveNormalEquation":
-                with self._streams.hold():
-                    response = self._behaviour(self._parse(request), context)
-            else:
-                response = self._behaviour(self._parse(request), context)
+            with self._hold():
+                is_upload = self._method.streams_requests
+                parsed = map(self._parse, request) if is_upload else self._parse(request)
+                response = self._behaviour(parsed, context)
         except Exception as error:
             self._abort(error, context, started)
         self._succeeded.observe(time.perf_counter() - started)
@@ -86,7 +84,7 @@ class _Call:
         started = time.perf_counter()
         try:
             self._access.check(self._method.name, context)
-            with self._streams.hold():
+            with self._hold():
                 yield from self._behaviour(self._parse(request), context)
         except Exception as error:
             self._abort(error, context, started)
