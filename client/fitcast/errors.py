@@ -1,5 +1,6 @@
 """One error for each cause that a caller might handle. The server raises these same classes."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
 
@@ -122,3 +123,10 @@ def quote(text: object) -> str:
     """Show a user's text in a message: escaped, and short enough for a gRPC trailer."""
     shown = str(text)
     return repr(shown if len(shown) <= 60 else f"{shown[:57]}...")
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """Show the first few of a user's names in a message, and count the rest."""
+    shown = list(map(quote, names))
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -9,8 +9,8 @@ import numpy as np
 
 from fitcast.cli.dates import holds_dates, read_clock, read_dates
 from fitcast.cli.numbers import holds_numbers, is_empty, read_numbers
-from fitcast.cli.sheet import Sheet, listed
-from fitcast.errors import quote
+from fitcast.cli.sheet import Sheet
+from fitcast.errors import listed, quote
 from fitcast.table import Column, Table
 
 Kind = Literal["empty", "dates", "numbers", "text"]

@@ -7,6 +7,7 @@ from typer import BadParameter, Context, Option
 from fitcast.cli import options as shared
 from fitcast.cli.output import show, tell, tell_notes
 from fitcast.cli.server import connecting
+from fitcast.errors import listed
 from fitcast.options import RegressionOptions
 from fitcast.table import Column, Table
 
@@ -48,7 +49,7 @@ def regress(
             file, shared.Spelling(encoding, header, decimal, na=na or ())
         ) as data:
             if not target:
-                raise data.error(f"pass --target with one of {sheet.listed(data.names)}")
+                raise data.error(f"pass --target with one of {listed(data.names)}")
             target, weight = data.find(target), weight and data.find(weight)
             outputs = [target, weight] if weight else [target]
             features = roles.features(data, feature or (), [*outputs, *(exclude or ())])

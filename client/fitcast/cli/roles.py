@@ -8,8 +8,8 @@ import numpy as np
 from fitcast.cli.columns import Kind, Layout, kind_of, read_labels, read_time, time_columns
 from fitcast.cli.dates import holds_dates
 from fitcast.cli.numbers import holds_numbers, is_empty
-from fitcast.cli.sheet import Sheet, listed
-from fitcast.errors import quote
+from fitcast.cli.sheet import Sheet
+from fitcast.errors import listed, quote
 from fitcast.table import Column, Ints
 
 _STEP_NAMES = {

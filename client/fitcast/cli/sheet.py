@@ -8,7 +8,7 @@ import sys
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from fitcast.cli.options import Spelling
 from fitcast.cli.outline import Outline
-from fitcast.errors import InvalidInput, quote
+from fitcast.errors import InvalidInput, listed, quote
 from fitcast.table import Column, unused_name
 
 _TITLE_ROWS = 20
@@ -255,9 +255,3 @@ def _copy(source: BinaryIO, folder: Path, encoding: str) -> Path:
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\xa0", " ").strip())
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    shown = list(map(quote, names))
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fitcast.errors import InvalidInput
+from fitcast.errors import InvalidInput, listed
 from fitcast.table import Floats
 from fitcast_server.limits import Limits
 from fitcast_server.regression.coordinates import Coordinates, standardised, unscaled, whitened
 from fitcast_server.regression.design import Tally
 from fitcast_server.regression.options import LARGEST, Descent, Weights
 from fitcast_server.regression.passes import Source
-from fitcast_server.regression.prediction import listed
 from fitcast_server.regression.solver import Solution
 from fitcast_server.training.epoch import Training
 from fitcast_server.training.optimizers import SGD, Optimizer
@@ -150,7 +149,7 @@ class Course:
         if len(start.coefficients) != len(terms):
             raise InvalidInput(
                 f"init has {len(start.coefficients)} coefficients, but the model has {len(terms)} "
-                f"({listed(terms)}); give one for each"
+                f"({listed(terms, 10)}); give one for each"
             )
         return np.concatenate([[start.intercept] * design.first_term, start.coefficients])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitcast.errors import InvalidInput, quote
+from fitcast.errors import InvalidInput, listed, quote
 from fitcast.notes import Note
 from fitcast.table import Floats, Table
 from fitcast_server.regression.encoding import Encoder, Encoding, bad_cell
@@ -67,14 +67,9 @@ def _names(encoding: Encoding, table: Table) -> tuple[str, ...]:
     if width != len(encoding.names):
         raise InvalidInput(
             f"the matrix has {width} columns, but the model has {len(encoding.names)} features "
-            f"({listed(encoding.names)}); send those in order, or name the columns"
+            f"({listed(encoding.names, 10)}); send those in order, or name the columns"
         )
     return encoding.names
-
-
-def listed(names: Sequence[str], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quote, names[:most])) + more
 
 
 def _check_levels(
@@ -90,7 +85,7 @@ def _check_levels(
         if not allow_unseen:
             raise InvalidInput(
                 f"{found} in row {first_row + rows[0]} (counting from 0), which training never "
-                f'saw; use one of {listed(feature.levels)}, or unseen="baseline" for the first'
+                f'saw; use one of {listed(feature.levels, 10)}, or unseen="baseline" for the first'
             )
         message = (
             f"{len(rows):,} rows with a level that training never saw were treated as the "

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fitcast.errors import listed
 from fitcast.notes import Note
 from fitcast_server.regression.factor import norms, out_of_range
 from fitcast_server.regression.inference import infer
 from fitcast_server.regression.model import Inference, LinearModel
 from fitcast_server.regression.passes import Source
-from fitcast_server.regression.prediction import listed
 from fitcast_server.regression.solver import Fit, Solution
 from fitcast_server.training.epoch import Training
 
