@@ -7,7 +7,7 @@ aliased columns, the later one is left out.
 import numpy as np
 
 from fitcast.table import Floats, Ints
-from fitcast_server.regression.factor import norms
+from fitcast_server.regression.triangles import norms
 from fitcast_server.training.epoch import Training
 
 # What rounding may have done to a column: to its cells, if written with 15 digits, and to their

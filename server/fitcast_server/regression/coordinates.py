@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from fitcast.table import Floats
-from fitcast_server.regression.factor import norms, triangular
 from fitcast_server.regression.solver import Solution, with_ridge
+from fitcast_server.regression.triangles import inverted, norms, triangular
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,7 @@ class Coordinates:
 
     @cached_property
     def inverse(self) -> Floats:
-        inverse: Floats = solve_triangular(self.basis, np.eye(len(self.basis)))
-        return inverse
+        return inverted(self.basis)
 
     def point(self, weights: Floats) -> Floats:
         return self.basis @ weights[self.solution.free] / self.unit

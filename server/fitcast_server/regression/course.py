@@ -137,7 +137,7 @@ class Course:
         self.limits.check("max_memory_bytes", 8 * rows * (self._width + 1), what)
         design, target, filled = np.zeros((rows, self._width)), np.zeros(rows), 0
         for block in self.solution.design.blocks(source.batches, Tally()):
-            cells = block.weighted() * (np.sqrt(tally.used) / np.sqrt(tally.weight))
+            cells = block.weighted().cells * (np.sqrt(tally.used) / np.sqrt(tally.weight))
             place = slice(filled, filled := filled + len(cells))
             design[place, : len(self.solution.free)], target[place] = self.coordinates.rows(cells)
             yield ()

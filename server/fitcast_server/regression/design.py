@@ -1,18 +1,20 @@
 """The design matrix, read a block at a time so that memory does not grow with the rows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput
-from fitcast.table import Floats, Table
+from fitcast.table import Floats, Ints, Table
+from fitcast_server.regression.block import Block, indicators_of
 from fitcast_server.regression.encoding import Encoder, Encoding, bad_cell, numbers
 from fitcast_server.regression.options import Options
 from fitcast_server.regression.passes import Part, Source
+from fitcast_server.tables.features import MISSING, Feature
 from fitcast_server.training.epoch import Training
 
 Sum = TypeVar("Sum")
@@ -20,24 +22,9 @@ Sum = TypeVar("Sum")
 _CACHED_CELLS = 2**18
 _MOST_CELLS = 2**23
 _MOST_ROWS = 2**14
-_PART_CELLS = 2**21
-
-
-class Block(NamedTuple):
-    """Usable rows, which the reader may overwrite.
-
-    cells: (rows, width + 1), column-major: ones if there is an intercept, the terms, the target.
-    weights: (rows,), all above 0, or None for equal weights.
-    """
-
-    cells: Floats
-    weights: Floats | None
-
-    def weighted(self) -> Floats:
-        """The cells, scaled in place so that plain least squares on them is the weighted one."""
-        if self.weights is None:
-            return self.cells
-        return np.multiply(self.cells, np.sqrt(self.weights)[:, None], out=self.cells)
+_PART_CELLS, _PART_ROWS = 2**21, 2**17
+# From this many terms on, a category is quicker to work on as a sparse matrix.
+_MANY_TERMS = 32
 
 
 class Fault(NamedTuple):
@@ -75,8 +62,16 @@ class Tally:
 
 @dataclass(frozen=True)
 class Design:
+    """`apart` are the categories that blocks hold as indicators, rather than spelt out."""
+
     encoding: Encoding
     options: Options
+    apart: tuple[Feature, ...] = ()
+
+    def sparse(self, most: int | None = None) -> "Design":
+        """With the categories of many levels set apart, or the `most` widest of them."""
+        wide = (feature for feature in self.encoding.categorical if feature.width >= _MANY_TERMS)
+        return replace(self, apart=tuple(sorted(wide, key=lambda each: -each.width)[:most]))
 
     @property
     def first_term(self) -> int:
@@ -88,15 +83,34 @@ class Design:
         """The number of weights, the intercept included."""
         return self.first_term + len(self.encoding.terms)
 
+    @cached_property
+    def _spelt(self) -> Encoding:
+        features = self.encoding.features
+        return Encoding(tuple(feature for feature in features if feature not in self.apart), 0)
+
+    @cached_property
+    def _firsts(self) -> list[int]:
+        """The first column of each category that is set apart."""
+        firsts = {feature.name: self.first_term + term for feature, term in self.encoding.placed()}
+        return [firsts[feature.name] for feature in self.apart]
+
+    @cached_property
+    def _columns(self) -> Ints:
+        """The columns that a block's cells hold."""
+        held = np.ones(self.width + 1, bool)
+        for feature, first in zip(self.apart, self._firsts, strict=True):
+            held[first : first + feature.width] = False
+        return np.flatnonzero(held)
+
     @property
-    def block_rows(self) -> int:
+    def _block_rows(self) -> int:
         """Narrow blocks fit the cache; wide ones are tall enough to outweigh their square."""
-        columns = self.width + 1
-        wanted = max(_CACHED_CELLS // columns, 4 * columns)
+        columns = len(self._columns)
+        wanted = max(_CACHED_CELLS // columns, 4 * self.width)
         return min(wanted, _MOST_CELLS // columns, _MOST_ROWS)
 
     def owner(self, column: int) -> str:
-        """The user's name for a column of a block, other than the intercept's."""
+        """The user's name for a column of the design, other than the intercept's."""
         if column == self.width:
             return self.options.target
         return self.encoding.owner(column - self.first_term)
@@ -105,7 +119,7 @@ class Design:
         self, source: Source, measure: Callable[[Block], Sum], merge: Callable[[Sum, Sum], Sum]
     ) -> Training[tuple[Sum, Tally]]:
         """Measure every block in one pass, and merge the measures in order."""
-        part_rows = max(_PART_CELLS // (self.width + 1), 2 * self.block_rows)
+        part_rows = max(min(_PART_CELLS // len(self._columns), _PART_ROWS), self._block_rows)
         total, tally = None, Tally()
         for measured, counts in source.scan(partial(self._reduce, measure, merge), part_rows):
             tally.extend(counts)
@@ -120,10 +134,12 @@ class Design:
 
     def blocks(self, tables: Iterable[Table], tally: Tally) -> Iterator[Block]:
         """The usable rows of `tables`. Each block takes the memory of the one before."""
-        capacity, filled, encoder = self.block_rows, 0, None
-        cells, weights = np.empty((capacity, self.width + 1), order="F"), np.ones(capacity)
+        capacity, filled, encoder = self._block_rows, 0, None
+        # After a block's own cells come the codes of the categories that are set apart.
+        cells = np.empty((capacity, len(self._columns) + len(self.apart)), order="F")
+        weights = np.ones(capacity)
         for table in tables:
-            encoder = encoder or Encoder(self.encoding, table)
+            encoder = encoder or Encoder(self._spelt, table)
             start = 0
             while start < len(table):
                 piece = table.take(slice(start, start + capacity - filled))
@@ -132,7 +148,7 @@ class Design:
                 start += len(piece)
                 if tally.fault:
                     return
-                if filled > capacity * 0.9:
+                if filled > capacity / 2:
                     yield self._block(cells[:filled], weights[:filled], tally)
                     filled = 0
         if filled:
@@ -150,19 +166,25 @@ class Design:
     @np.errstate(over="ignore")
     def _block(self, cells: Floats, weights: Floats, tally: Tally) -> Block:
         tally.weight += float(weights.sum())
+        cells, codes = np.hsplit(cells, [len(self._columns)])
+        indicators = indicators_of(codes, self._firsts, self.width + 1) if self.apart else None
         if not self.options.weight:
-            return Block(cells, None)
+            return Block(cells, self._columns, indicators, None)
         tally.log_weight += float(np.log(weights).sum())
-        return Block(cells, weights)
+        return Block(cells, self._columns, indicators, weights)
 
     def _write(
         self, encoder: Encoder, table: Table, cells: Floats, weights: Floats, tally: Tally
     ) -> int:
         """Encode the usable rows of `table` at the top of `cells`, and say how many they are."""
-        options = self.options
+        options, target = self.options, len(self._columns) - 1
         cells[:, : self.first_term] = 1
-        gaps = encoder.fill(table, cells[:, self.first_term : -1])
-        cells[:, -1] = numbers(table, options.target)
+        gaps = encoder.fill(table, cells[:, self.first_term : target])
+        cells[:, target] = numbers(table, options.target)
+        for column, feature in enumerate(self.apart, target + 1):
+            cells[:, column] = codes = feature.codes(table.column(feature.name))
+            if (missing := codes == MISSING).any():
+                gaps.append((feature.name, missing))
         if options.weight:
             weights[:] = numbers(table, options.weight)
         if not gaps and np.isfinite(cells).all() and 0 < weights.min() <= weights.max() < np.inf:
@@ -198,7 +220,7 @@ class Design:
             return Fault(self.options.weight, place, weight, "a sample weight must be 0 or more")
         suspects = [
             *(
-                (self.owner(int(index)), cells[index])
+                (self.owner(int(self._columns[index])), cells[index])
                 for index in np.flatnonzero(~np.isfinite(cells))
             ),
             *((name, np.nan) for name, missing in gaps if missing[row]),

@@ -3,16 +3,16 @@
 from functools import partial
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import fdtrc, stdtr
 
 from fitcast.table import Floats, Ints
-from fitcast_server.regression.design import Block
-from fitcast_server.regression.factor import add_into, norms
+from fitcast_server.regression.block import Block
+from fitcast_server.regression.factor import add_into
 from fitcast_server.regression.model import Inference
 from fitcast_server.regression.passes import Source
 from fitcast_server.regression.prediction import critical_t
 from fitcast_server.regression.solver import Fit, Solution
+from fitcast_server.regression.triangles import inverted, norms
 from fitcast_server.training.epoch import Training
 
 _FULL_LEVERAGE = 1 - 1e-9
@@ -28,7 +28,7 @@ def infer(source: Source, solution: Solution, fit: Fit, r2: float) -> Training[I
     if solution.tally.used <= rank:
         return "there are no more rows than coefficients"
     factor = solution.independent[:-1, :-1]
-    inverse = solve_triangular(factor, np.eye(rank))
+    inverse = inverted(factor)
     slopes = (factor @ fit.weights[free])[design.first_term :]
     std = fit.residual / np.sqrt(solution.tally.used - rank)
     if design.options.covariance == "classical" or not (std and rank):
@@ -49,7 +49,7 @@ def infer(source: Source, solution: Solution, fit: Fit, r2: float) -> Training[I
 
 
 def _hc3_sum(free: Ints, inverse: Floats, vector: Floats, block: Block) -> Floats:
-    cells = block.weighted()
+    cells = block.weighted().cells
     basis = cells[:, free] @ inverse
     leverage = np.einsum("ij,ij->i", basis, basis)
     leverage[leverage > _FULL_LEVERAGE] = np.nan

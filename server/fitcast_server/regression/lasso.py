@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from fitcast.table import Floats
-from fitcast_server.regression.factor import norms
+from fitcast_server.regression.triangles import norms
 
 
 def lasso(triangle: Floats, l1: float, *, intercept: bool) -> Floats:

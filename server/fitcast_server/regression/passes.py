@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from math import ceil
 
 from threadpoolctl import ThreadpoolController
 
@@ -43,12 +44,18 @@ class Source:
         self.batches = batches
         self.first = batches[0]
         self._spread = spread
+        self._batch_rows = max(len(self.first), len(batches[len(batches) // 2]))
+
+    @property
+    def rows(self) -> int:
+        """About how many there are."""
+        return self._batch_rows * len(self.batches)
 
     def scan(self, work: Callable[[Part], Outcome], part_rows: int) -> Iterator[Outcome]:
         """The outcome of `work` on each part of about `part_rows` rows, in order."""
-        rows = max(len(self.first), len(self.batches[len(self.batches) // 2]))
-        group = min(max(part_rows // rows, 1), _MOST_BATCHES)
-        shares = -(-rows // part_rows)
+        group = min(max(part_rows // self._batch_rows, 1), _MOST_BATCHES)
+        group = ceil(len(self.batches) / ceil(len(self.batches) / group))  # Evened out.
+        shares = ceil(self._batch_rows / part_rows)
         parts = [
             Part(self.batches[first : first + group], share, shares)
             for first in range(0, len(self.batches), group)

@@ -6,6 +6,7 @@ first axis holds a rounded value and what the rounding left out.
 """
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from fitcast.table import Floats
 
@@ -26,6 +27,11 @@ def scaled(pair: Floats, factors: Floats) -> Floats:
     """A pair times `factors`, elementwise."""
     ours, theirs = (_sliced(side, np.abs(side), 26, 1) for side in (pair[0], factors))
     return total(np.concatenate([ours * theirs[0], ours * theirs[1], pair[1:] * factors]))
+
+
+def indicated(indicators: csr_array | csc_array, pair: Floats) -> Floats:
+    """`indicators @ vector` for a sparse matrix of zeros and ones, from a pair to a pair."""
+    return total((indicators @ _for_product(pair, 1).T).T)
 
 
 class SlicedMatrix:
@@ -51,11 +57,17 @@ class SlicedMatrix:
 
 
 def _product(pair: Floats, slices: list[Floats]) -> Floats:
-    bits = _PRECISION - _MATRIX_BITS - pair.shape[1].bit_length()
-    vector = _sliced(pair[0], np.abs(pair[0]).max(), bits, -(-_PRECISION // bits))
-    vector[-1] += pair[1]
+    vector = _for_product(pair, _MATRIX_BITS)
     # The last slice of the matrix is so small that plain arithmetic does for it.
     return total(np.concatenate([vector @ slices[0], vector @ slices[1], pair[:1] @ slices[2]]))
+
+
+def _for_product(pair: Floats, matrix_bits: int) -> Floats:
+    """Slices of a vector whose products with a matrix of so many bits add up without rounding."""
+    bits = _PRECISION - matrix_bits - pair.shape[1].bit_length()
+    vector = _sliced(pair[0], np.abs(pair[0]).max(), bits, -(-_PRECISION // bits))
+    vector[-1] += pair[1]
+    return vector
 
 
 def _sliced(values: Floats, largest: Floats, bits: int, count: int) -> Floats:

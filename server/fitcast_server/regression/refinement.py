@@ -10,10 +10,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fitcast.table import Floats, Ints
-from fitcast_server.regression.design import Block, Design
-from fitcast_server.regression.factor import norms
+from fitcast_server.regression.block import Block
+from fitcast_server.regression.design import Design
 from fitcast_server.regression.passes import Source
-from fitcast_server.regression.precise import SlicedMatrix, scaled, total
+from fitcast_server.regression.precise import SlicedMatrix, indicated, scaled, total
+from fitcast_server.regression.triangles import inverted, norms
 from fitcast_server.training.epoch import Training
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -23,25 +24,27 @@ _NEGLIGIBLE = 1e-16
 
 
 def refine(
-    source: Source, design: Design, kept: Ints, triangle: Floats, weights: Floats, *, squared: bool
+    source: Source, design: Design, kept: Ints, triangle: Floats, weights: Floats, *, growth: float
 ) -> Training[tuple[Floats, float]]:
     """Better `weights` for the `kept` columns, and the length of their weighted residuals.
 
     triangle: the factor of those columns and the target, with any ridge rows.
-    squared: whether it came from the Gram matrix, and so has the square of the usual error.
+    growth: the most that squaring, in a Gram matrix, has magnified its rounding.
     """
     factor, lengths = triangle[:-1, :-1], norms(triangle)
     # Work in a unit near the target's size, so that no product leaves the range of a float.
     unit = 2.0 ** np.frexp(lengths[-1])[1]
     ridge = np.where(kept >= design.first_term, design.options.l2, 0.0)
-    reach = norms(solve_triangular(factor / lengths[:-1], np.eye(len(kept))).T)
-    contraction = 16 * _EPSILON * np.linalg.norm(reach) ** (1 + squared)
+    reach = norms(inverted(factor / lengths[:-1]).T)
+    condition = float(np.linalg.norm(reach))
+    contraction = 16 * _EPSILON * (condition + min(condition**2, growth))
+    sparse = design.sparse()
 
     pair, last_move = np.stack([weights / unit, np.zeros(len(kept))]), np.inf
     for _ in range(_MOST_PASSES):
         vector = np.zeros((2, design.width + 1))
         vector[:, kept], vector[0, -1] = -pair, 1 / unit
-        sums, _ = yield from design.reduce(source, partial(_measure, vector), _merge)
+        sums, _ = yield from sparse.reduce(source, partial(_measure, vector), _merge)
         pull = total(np.concatenate([sums[:, kept], scaled(-pair, ridge)]))[0]
         move = solve_triangular(factor, pull, trans="T", check_finite=False)
         step = solve_triangular(factor, move, check_finite=False)
@@ -58,10 +61,13 @@ def refine(
 
 def _measure(vector: Floats, block: Block) -> Floats:
     """A pair of each column's product with the weighted residuals, and then their squares."""
-    matrix = SlicedMatrix(block.cells)
-    residuals = matrix.times(vector)
+    matrix, indicators = SlicedMatrix(block.cells), block.indicators
+    residuals = matrix.times(vector[:, block.columns])
+    if indicators is not None:
+        residuals = _merge(residuals, indicated(indicators, vector))
     weighted = residuals if block.weights is None else scaled(residuals, block.weights)
-    sums = matrix.transposed_times(weighted)
+    sums = np.empty_like(vector) if indicators is None else indicated(indicators.T, weighted)
+    sums[:, block.columns] = matrix.transposed_times(weighted)
     sums[:, -1] = residuals[0] @ weighted[0], 0
     return sums
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fitcast.errors import listed
 from fitcast.notes import Note
-from fitcast_server.regression.factor import norms, out_of_range
+from fitcast_server.regression.factor import out_of_range
 from fitcast_server.regression.inference import infer
 from fitcast_server.regression.model import Inference, LinearModel
 from fitcast_server.regression.passes import Source
 from fitcast_server.regression.solver import Fit, Solution
+from fitcast_server.regression.triangles import norms
 from fitcast_server.training.epoch import Training
 
 
@@ -37,6 +39,7 @@ def report(
         message = f"Standard errors, tests and intervals are left out: {inference}."
         notes.append(Note("no_inference", message))
 
+    yield ()
     return LinearModel(
         target=options.target,
         encoding=design.encoding,
@@ -69,7 +72,7 @@ def _condition(solution: Solution) -> float:
         return 1.0
     factor = factor / norms(factor)
     # Eigenvalues cost less than singular values, but their ratio loses twice the digits.
-    squares = np.linalg.eigvalsh(factor.T @ factor)
+    squares = np.linalg.eigvalsh(lapack.dlauum(factor)[0], "U")
     if squares[0] > 1e-6 * squares[-1]:
         return float(np.sqrt(squares[-1] / squares[0]))
     return float(np.linalg.cond(factor))

@@ -12,11 +12,12 @@ from fitcast.table import Floats, Ints
 from fitcast_server.limits import Limits
 from fitcast_server.regression.aliasing import independent_columns
 from fitcast_server.regression.design import Design, Tally
-from fitcast_server.regression.factor import Factor, factorise, norms, stacked
+from fitcast_server.regression.factor import Factor, factorise
 from fitcast_server.regression.options import Options
 from fitcast_server.regression.passes import Source
 from fitcast_server.regression.refinement import refine
 from fitcast_server.regression.survey import survey
+from fitcast_server.regression.triangles import norms, stacked
 from fitcast_server.training.epoch import Training
 
 # The square matrices that a solve holds at once, roughly.
@@ -65,6 +66,7 @@ def solve(source: Source, options: Options, limits: Limits) -> Training[Solution
     held = _SQUARES_HELD * 8 * design.width**2
     limits.check("max_memory_bytes", held, f"bytes to solve for {design.width:,} coefficients")
     factor = yield from factorise(source, design)
+    yield ()
     free, independent = yield from _reduced(factor.triangle, factor, options)
     yield ()
     penalised = with_ridge(factor.triangle, design)
@@ -119,6 +121,6 @@ def _least_squares(
     if not (factor.rough and len(free)):
         return fit_at(weights, factor.triangle)
     weights[free], residual = yield from refine(
-        source, design, free, triangle, weights[free], squared=factor.independent
+        source, design, free, triangle, weights[free], growth=factor.growth
     )
     return Fit(weights, residual)
