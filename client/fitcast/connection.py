@@ -48,12 +48,13 @@ class Connection:
     def _bind(self, name: str) -> Any:
         method, channel = METHODS[name], self._channel
         shape: Any = channel.unary_stream if method.streams_responses else channel.unary_unary
-        shape = channel.stream_unary if method.streams_requests else shape
+        serialise: Any = method.request.SerializeToString
+        if method.streams_requests:  # An upload serialises its own messages.
+            shape, serialise = channel.stream_unary, None
         path = f"/{SERVICE_NAME}/{name}"
-        codecs = method.request.SerializeToString, method.response.FromString
-        return shape(path, *codecs, _registered_method=True)
+        return shape(path, serialise, method.response.FromString, _registered_method=True)
 
-    def call(self, method: str, request: Message | Iterable[Message], *, retry: bool = True) -> Any:
+    def call(self, method: str, request: Message | Iterable[bytes], *, retry: bool = True) -> Any:
         """Make a call with one reply. Unless it is unsafe to `retry`, ride out a brief outage."""
         give_up = time.monotonic() + (_RETRY_SECONDS if retry else 0)
         while True:

@@ -9,8 +9,9 @@ from fitcast.connection import Connection
 from fitcast.errors import FitcastError, NotFound
 from fitcast.inputs.tables import convert, with_column
 from fitcast.table import Table
-from fitcast.v1 import dataset_pb2, table_pb2
-from fitcast.wire import write_table
+from fitcast.v1 import table_pb2
+from fitcast.v1.dataset_pb2 import DeleteDatasetRequest, UploadDatasetRequest
+from fitcast.wire import serialise_table, write_table
 
 # Small enough to stay in the processor's cache while it is copied from layer to layer.
 BATCH_BYTES = 2**20
@@ -29,7 +30,7 @@ class Dataset(DatasetInfo):
 
     def delete(self) -> None:
         """Delete it now, rather than when it expires. Runs that use it still finish."""
-        request = dataset_pb2.DeleteDatasetRequest(dataset_id=self.id)
+        request = DeleteDatasetRequest(dataset_id=self.id)
         with suppress(NotFound):
             self._connection.call("DeleteDataset", request)
 
@@ -77,14 +78,13 @@ class _Upload:
     single_use: bool
     failure: Exception | None = None
 
-    def __iter__(self) -> Iterator[dataset_pb2.UploadDatasetRequest]:
+    def __iter__(self) -> Iterator[bytes]:
         # gRPC would log the caller's exception and swallow it. An upload with no end is discarded.
         try:
-            for batch in (batch for table in self.tables for batch in split(table)):
-                request = dataset_pb2.UploadDatasetRequest()
-                write_table(request.batch, batch)
-                yield request
-            yield dataset_pb2.UploadDatasetRequest(last=True, single_use=self.single_use)
+            for table in self.tables:
+                for batch in split(table):
+                    yield serialise_table(batch, UploadDatasetRequest.BATCH_FIELD_NUMBER)
+            yield UploadDatasetRequest(last=True, single_use=self.single_use).SerializeToString()
         except Exception as failure:
             self.failure = failure
 

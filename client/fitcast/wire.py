@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,13 @@ _FLOAT, _INTEGER, _CODE, _TIME = map(np.dtype, ("<f8", "<i8", "<i4", "<M8[us]"))
 _PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,9})?)?)?)?)?)?", re.ASCII)
 
 
-def enum_words(message: Message, field: str) -> dict[int, str]:
+def enum_words(message: Message, field: str) -> Mapping[int, str]:
     """The words for an enum field's numbers, but for zero: `MISSING_DROP` reads "drop"."""
-    enum: Any = message.DESCRIPTOR.fields_by_name[field].enum_type
+    return _words(message.DESCRIPTOR.fields_by_name[field].enum_type)
+
+
+@cache
+def _words(enum: Any) -> Mapping[int, str]:
     unspecified, *values = enum.values
     prefix = unspecified.name.removesuffix("UNSPECIFIED")
     return {value.number: value.name.removeprefix(prefix).lower() for value in values}
@@ -59,6 +66,31 @@ def write_table(message: pb.Table, table: Table, *, packed: bool = True) -> None
             message.matrix.names.extend(table.matrix_names)
     for name, column in table.columns.items():
         write_column(message.columns.add(), name, column, packed=packed)
+
+
+def serialise_table(table: Table, field: int) -> bytes:
+    """The bytes of a message that holds `table` in the field of that number, and nothing else.
+
+    Protobuf would copy a matrix four times. Parsers merge a message that comes in parts, so the
+    matrix's numbers follow the rest as a part of their own, and are copied once.
+    """
+    rest, numbers = pb.Table(), []
+    if (matrix := table.matrix) is not None:
+        cells = np.ascontiguousarray(matrix, _FLOAT).ravel().view(np.uint8).data
+        packed = _field(pb.Matrix.PACKED_FIELD_NUMBER, [cells])
+        numbers = _field(pb.Table.MATRIX_FIELD_NUMBER, packed)
+        table = replace(table, matrix=matrix[:0])
+    write_table(rest, table)
+    return b"".join(_field(field, [rest.SerializeToString(), *numbers]))
+
+
+def _field(number: int, content: list[bytes | memoryview]) -> list[bytes | memoryview]:
+    """A length-delimited field with a number below 16: its tag, its size as a varint, itself."""
+    head, size = [number << 3 | 2], sum(map(len, content))
+    while size > 0x7F:
+        head.append(size & 0x7F | 0x80)
+        size >>= 7
+    return [bytes([*head, size]), *content]
 
 
 def _write_texts(message: pb.Texts, column: Column, packed: bool) -> None:
