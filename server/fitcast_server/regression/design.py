@@ -71,7 +71,8 @@ class Design:
     def sparse(self, most: int | None = None) -> "Design":
         """With the categories of many levels set apart, or the `most` widest of them."""
         wide = (feature for feature in self.encoding.categorical if feature.width >= _MANY_TERMS)
-        return replace(self, apart=tuple(sorted(wide, key=lambda each: -each.width)[:most]))
+        apart = tuple(sorted(wide, key=lambda each: -each.width)[:most])
+        return replace(self, apart=apart) if apart else self
 
     @property
     def first_term(self) -> int:
@@ -166,7 +167,7 @@ class Design:
     @np.errstate(over="ignore")
     def _block(self, cells: Floats, weights: Floats, tally: Tally) -> Block:
         tally.weight += float(weights.sum())
-        cells, codes = np.hsplit(cells, [len(self._columns)])
+        cells, codes = cells[:, : len(self._columns)], cells[:, len(self._columns) :]
         indicators = indicators_of(codes, self._firsts, self.width + 1) if self.apart else None
         if not self.options.weight:
             return Block(cells, self._columns, indicators, None)

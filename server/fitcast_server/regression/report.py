@@ -90,7 +90,7 @@ def _notes(solution: Solution) -> Iterator[Note]:
             "zero_weights",
             f"Left out {tally.weightless:,} of {tally.rows:,} rows for a sample weight of 0.",
         )
-    held = np.setdiff1d(np.arange(design.width), solution.free) - design.first_term
+    held = np.delete(np.arange(design.width), solution.free) - design.first_term
     if len(held):
         names = listed([design.encoding.terms[term] for term in held], most=50)
         yield Note(

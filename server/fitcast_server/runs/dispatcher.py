@@ -17,7 +17,7 @@ from fitcast_server.runs.watchers import Watcher, Watchers
 from fitcast_server.settings import Settings
 from fitcast_server.store.journal import Run, RunEnded, state_after
 from fitcast_server.store.opening import Store
-from fitcast_server.store.records import Event, Fitted, Report
+from fitcast_server.store.records import Event, Fitted, Queued, Report
 from fitcast_server.telemetry import ACTIVE_RUNS, ENDED_RUNS, expected, log
 
 # How often to look for what other servers did to a run.
@@ -30,14 +30,14 @@ class _Held:
 
     run: Run
     task: Task | None
+    latest: Sequence[tuple[int, Event]]
     stop: threading.Event = field(default_factory=threading.Event)
     turn: Future[None] = field(default_factory=Future)
-    latest: Sequence[tuple[int, Event]] = ()
 
     def latest_after(self, after: int) -> Iterable[tuple[int, Event]] | None:
         """Spares the journal a read for each watcher that keeps up. None for one that has not."""
         latest = self.latest
-        return latest[after + 1 - latest[0][0] :] if latest and latest[0][0] <= after + 1 else None
+        return latest[after + 1 - latest[0][0] :] if latest[0][0] <= after + 1 else None
 
 
 class Dispatcher:
@@ -62,7 +62,7 @@ class Dispatcher:
         lane = self._solving if is_solve else self._training
         position, is_new = lane.reserve(), False
         try:
-            is_new = self._journal.create(run, position)
+            is_new = self._journal.create(run, Queued(position))
         except Unavailable:
             # The database may have committed the run before it was lost.
             self._unrecorded[run.id] = RunAborted("the database was lost; start the run again")
@@ -72,7 +72,7 @@ class Dispatcher:
                 lane.release()
         if is_new:
             log.info("run_queued", run_id=run.id, method=run.method, position=position)
-            held = self._held[run.id] = _Held(run, task)
+            held = self._held[run.id] = _Held(run, task, [(1, Queued(position))])
             held.turn = lane.use(lambda: self._carry_out(held, lane.executor, name))
         return is_new
 

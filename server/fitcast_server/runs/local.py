@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
+from concurrent.futures import BrokenExecutor, Future
 from queue import LifoQueue
 from typing import Any, TypeVar
 
@@ -88,8 +88,7 @@ class _Worker:
             self._call(self._rehearse)
 
     def execute(self, task: Task, stop: threading.Event) -> Work:
-        self._await_loaded(stop)
-        pending = self._call(worker.begin, task)
+        pending = self._begin(task, stop)
         try:
             while (step := _await(pending, stop)).outcome is None:
                 # The worker goes on while this step's progress is written down.
@@ -99,27 +98,33 @@ class _Worker:
         finally:
             self._tidy(pending)
 
-    def _await_loaded(self, stop: threading.Event) -> None:
+    def _begin(self, task: Task, stop: threading.Event) -> Future[worker.Step]:
+        """Hand the task over. None of it runs yet, so it outlives a worker that died while idle."""
         self.start()
         try:
             _await(self._loaded, stop)
-            # A worker that died while idle must not cost the next run.
-            _await(self._call(worker.load, self._modules), stop)
+            _await(begun := self._call(worker.begin, task), stop)
+            return begun
         except RunAborted:
             self._replace("died")
             _await(self._loaded, stop)
+            return self._call(worker.begin, task)
+        except Stopped:
+            self._call(worker.release)
+            raise
 
     def _tidy(self, pending: Future[worker.Step]) -> None:
-        if wait([pending], _GRACE_SECONDS).not_done:
-            self._replace("stopped")
-            return
         try:
-            if isinstance(pending.exception(), ProcessExpired | BrokenExecutor):
-                self._replace("died")
-            elif self._call(worker.release).result() > self._loaded.result() + self._growth:
-                self._replace("grown")
+            size = (
+                pending.result(_GRACE_SECONDS).bytes_in_use or self._call(worker.release).result()
+            )
+        except TimeoutError:
+            self._replace("stopped")
         except (ProcessExpired, BrokenExecutor):
             self._replace("died")
+        else:
+            if size > self._loaded.result() + self._growth:
+                self._replace("grown")
 
     def _call(self, function: Callable[..., Outcome], *arguments: object) -> Future[Outcome]:
         if self._pool is not None and self._pool.active:

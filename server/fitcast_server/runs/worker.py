@@ -24,6 +24,8 @@ _steps: Iterator["Step"] = iter(())
 class Step(NamedTuple):
     progress: Sequence[Progress] = ()
     outcome: Fitted | Report | FitcastError | None = None
+    bytes_in_use: int = 0
+    """Of a worker that has finished with its task."""
 
     def conclude(self) -> Work:
         """End a task with its last step."""
@@ -79,7 +81,9 @@ def begin(task: Task) -> Step:
 
 def advance() -> Step:
     # With no task, this process has taken the place of the one that had it.
-    return next(_steps, Step(outcome=RunAborted("the run's worker died")))
+    step = next(_steps, Step(outcome=RunAborted("the run's worker died")))
+    has_succeeded = isinstance(step.outcome, Fitted | Report)
+    return step._replace(bytes_in_use=release()) if has_succeeded else step
 
 
 def steps_of(work: Work) -> Iterator[Step]:

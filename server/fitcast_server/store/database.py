@@ -19,6 +19,14 @@ from fitcast_server.store import schema
 STALE_SECONDS = 0.5
 STAMP_BYTES = 8
 
+# The store builds its frequent statements once, because building takes longer than running them.
+_SIZES = select(
+    *(
+        select(func.sum(table.c.size)).scalar_subquery()
+        for table in (schema.models, schema.datasets)
+    )
+)
+
 
 def new_id() -> str:
     """An unguessable id. Later ids sort later."""
@@ -95,11 +103,7 @@ class Database(ABC):
 
 def check_room(connection: Connection, limits: Limits) -> None:
     """Raise if models and datasets, with this transaction's changes, are over the disk limit."""
-    used = sum(
-        connection.scalar(select(func.sum(table.c.size))) or 0
-        for table in (schema.models, schema.datasets)
-    )
-    if used > limits.max_disk_bytes:
+    if sum(filter(None, connection.execute(_SIZES).one())) > limits.max_disk_bytes:
         raise StorageFull(
             f"models and datasets would pass the server's limit of {limits.max_disk_bytes:,} bytes "
             "(--max-disk-bytes); delete some"

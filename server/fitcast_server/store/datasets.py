@@ -2,13 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import IO, Any
 
 from fsspec.implementations.local import LocalFileSystem
-from sqlalchemy import Connection, case, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, case, delete, insert, select, update
 
 from fitcast.errors import FitcastError, NotFound, Unavailable, quote
 from fitcast.table import Table
@@ -23,6 +24,17 @@ from fitcast_server.store.schema import ACTIVE, datasets, runs
 _ACCOUNTING_STEP = 2**27
 
 _in_use = select(runs.c.dataset_id).where(runs.c.state.in_(ACTIVE), runs.c.dataset_id.is_not(None))
+_is_this = datasets.c.id == bindparam("dataset_id")
+_is_ready = _is_this & (datasets.c.state == "ready")
+_INSERT = insert(datasets)
+_UPDATE_UPLOADING = update(datasets).where(_is_this, datasets.c.state == "uploading")
+_READY = select(datasets.c.batch_ends, datasets.c.fingerprint).where(_is_ready)
+_DELETE = update(datasets).where(_is_ready).values(state="deleted")
+_CLAIM = (
+    update(datasets)
+    .where(_is_ready)
+    .values(state=case((datasets.c.single_use, "deleted"), else_="ready"))
+)
 
 
 class Datasets:
@@ -37,7 +49,7 @@ class Datasets:
         dataset_id = new_id()
         row = {"id": dataset_id, "server_id": self._database.server_id, "state": "uploading"}
         with self._database.write() as connection:
-            connection.execute(insert(datasets).values(**row, used=time.time(), size=0))
+            connection.execute(_INSERT, {**row, "used": time.time(), "size": 0})
         try:
             yield dataset_id
         except BaseException:
@@ -49,11 +61,16 @@ class Datasets:
     def write(self, dataset_id: str, batches: Iterable[Table]) -> list[int]:
         """Returns the offset at which each batch ends."""
         ends, size, accounted = [], 0, 0
-        with explained(), self._files.open(self._path(dataset_id), "wb") as file:
+        with (
+            explained(),
+            self._files.open(self._path(dataset_id), "wb") as file,
+            _writing_behind(file) as write,
+        ):
             for batch in batches:
-                size += _write_batch(file, batch)
-                ends.append(size)
+                pieces = codec.pieces(batch)
+                ends.append(size := size + sum(map(len, pieces)))
                 self._limits.check("max_dataset_bytes", size, "bytes in the dataset")
+                write(pieces)
                 if size - accounted >= min(_ACCOUNTING_STEP, self._limits.max_disk_bytes):
                     self._account(dataset_id, size=(accounted := size))
         return ends
@@ -68,17 +85,15 @@ class Datasets:
         self._account(dataset_id, size=ends[-1], state="ready", **facts)
 
     def _account(self, dataset_id: str, **changes: Any) -> None:
-        uploading = (datasets.c.id == dataset_id) & (datasets.c.state == "uploading")
         with self._database.write() as connection:
-            change = update(datasets).where(uploading).values(used=time.time(), **changes)
-            if not connection.execute(change).rowcount:
+            if not connection.execute(_UPDATE_UPLOADING, _using(dataset_id) | changes).rowcount:
                 raise Unavailable("the upload stalled and was cleared away; send it again")
             check_room(connection, self._limits)
 
     def open(self, dataset_id: str) -> tuple[DatasetFile, str]:
         """A dataset's batches, and its fingerprint."""
         with self._database.read() as connection:
-            row = connection.execute(select(datasets).where(_is_ready(dataset_id))).first()
+            row = connection.execute(_READY, _using(dataset_id)).first()
         if row is None:
             raise _not_found(dataset_id)
         spans = list(pairwise([0, *row.batch_ends]))
@@ -91,8 +106,7 @@ class Datasets:
 
     def delete(self, dataset_id: str) -> None:
         with self._database.write() as connection:
-            deletion = update(datasets).where(_is_ready(dataset_id)).values(state="deleted")
-            if not connection.execute(deletion).rowcount:
+            if not connection.execute(_DELETE, _using(dataset_id)).rowcount:
                 raise _not_found(dataset_id)
         self._remove_unused()
 
@@ -131,20 +145,30 @@ class Datasets:
 
 def claim_dataset(connection: Connection, dataset_id: str) -> None:
     """Note a dataset's use, within the transaction that creates the run."""
-    state = case((datasets.c.single_use, "deleted"), else_="ready")
-    claim = update(datasets).where(_is_ready(dataset_id)).values(state=state, used=time.time())
-    if not connection.execute(claim).rowcount:
+    if not connection.execute(_CLAIM, _using(dataset_id)).rowcount:
         raise _not_found(dataset_id)
 
 
-def _write_batch(file: IO[bytes], batch: Table) -> int:
-    return sum(file.write(piece) for piece in codec.pieces(batch))
+@contextmanager
+def _writing_behind(file: IO[bytes]) -> Iterator[Callable[[Iterable[Any]], None]]:
+    """Writes one batch while the next is received, which takes about as long."""
+    with ThreadPoolExecutor(1) as thread:
+        written = thread.submit(file.writelines, ())
+
+        def write(pieces: Iterable[Any]) -> None:
+            nonlocal written
+            written.result()
+            written = thread.submit(file.writelines, pieces)
+
+        yield write
+        written.result()
 
 
-def _is_ready(dataset_id: str) -> Any:
+def _using(dataset_id: str) -> dict[str, Any]:
+    """Parameters that find a dataset and, in an update, note when it was used."""
     if not dataset_id.isalnum():
         raise _not_found(dataset_id)
-    return (datasets.c.id == dataset_id) & (datasets.c.state == "ready")
+    return {"dataset_id": dataset_id, "used": time.time()}
 
 
 def _not_found(dataset_id: str) -> NotFound:

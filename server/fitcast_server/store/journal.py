@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, literal, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, insert, literal, select, update
 
 from fitcast.errors import FitcastError, NotFound, RunAborted, RunCancelled, from_reason, quote
 from fitcast_server.limits import Limits
@@ -13,12 +12,11 @@ from fitcast_server.store import codec
 from fitcast_server.store.database import Database, check_room
 from fitcast_server.store.datasets import claim_dataset
 from fitcast_server.store.records import Event, Fitted, Published, Queued, Report
-from fitcast_server.store.registry import add_version
+from fitcast_server.store.registry import Registry
 from fitcast_server.store.schema import ACTIVE, events, models, runs
 
 _ROWS_PER_READ = 64
 
-# Built once, because building a statement takes longer than running it.
 _is_active = runs.c.state.in_(map(literal, ACTIVE))
 _ACTIVE_RUNS = select(runs.c.id, runs.c.server_id).where(_is_active)
 _UPDATE_ACTIVE = update(runs).where(runs.c.id == bindparam("run_id"), _is_active)
@@ -26,10 +24,15 @@ _COUNT_EVENTS = _UPDATE_ACTIVE.values(
     event_count=runs.c.event_count + bindparam("added")
 ).returning(runs.c.event_count)
 _INSERT_EVENTS = insert(events)
+_EVENTS_AFTER = (
+    select(events.c.last, events.c.content)
+    .where(events.c.run_id == bindparam("run_id"), events.c.last > bindparam("after"))
+    .order_by(events.c.last)
+    .limit(_ROWS_PER_READ)
+)
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     id: str
     request_id: str | None
     method: str
@@ -52,23 +55,28 @@ class Run:
         return from_reason(self.error_reason, self.error_message or "")
 
 
+_RUNS = select(*runs.c[Run._fields])
+_RUN_BY_ID = _RUNS.where(runs.c.id == bindparam("key"))
+_RUN_BY_REQUEST = _RUNS.where(runs.c.request_id == bindparam("key"))
+
+
 class RunEnded(Exception):
     """Someone else has ended the run, by cancelling it or by taking its server for dead."""
 
 
 class Journal:
-    def __init__(self, database: Database, limits: Limits) -> None:
-        self._database, self._limits = database, limits
+    def __init__(self, database: Database, registry: Registry, limits: Limits) -> None:
+        self._database, self._registry, self._limits = database, registry, limits
+        self._creation = database.insert(runs).on_conflict_do_nothing().returning(runs.c.id)
 
-    def create(self, run: Run, position: int) -> bool:
+    def create(self, run: Run, queued: Queued) -> bool:
         """Record a new run and claim its dataset. False if its request id is taken."""
-        creation = self._database.insert(runs).on_conflict_do_nothing().returning(runs.c.id)
         with self._database.write() as connection:
-            if connection.scalar(creation, asdict(run)) is None:
+            if connection.scalar(self._creation, run._replace(event_count=1)._asdict()) is None:
                 return False
             if run.dataset_id:
                 claim_dataset(connection, run.dataset_id)
-            _append(connection, run.id, [Queued(position)], state="queued")
+            _log(connection, run.id, 1, [queued])
         return True
 
     def append(self, run_id: str, progress: Sequence[Event]) -> int:
@@ -79,7 +87,7 @@ class Journal:
     def publish(self, run_id: str, name: str, model: Fitted) -> None:
         """Store the model and end its run, or do neither."""
         with self._database.write_registry() as connection:
-            reference = f"{name}@{add_version(self._database, connection, name, run_id, model)}"
+            reference = f"{name}@{self._registry.add_version(connection, name, run_id, model)}"
             check_room(connection, self._limits)
             ending = {"state": "succeeded", "ended": time.time(), "model": reference}
             _append(connection, run_id, [Published(reference)], **ending)
@@ -100,12 +108,12 @@ class Journal:
             connection.execute(ending, {"run_id": run_id})
 
     def get(self, run_id: str) -> Run:
-        for run in self._select(runs.c.id == run_id) if run_id.isalnum() else ():
-            return run
+        if run_id.isalnum() and (found := self._select(_RUN_BY_ID, key=run_id)):
+            return found[0]
         raise NotFound(f"there is no run {quote(run_id)}; ListRuns shows what there is")
 
     def find(self, request_id: str) -> Run | None:
-        return next(iter(self._select(runs.c.request_id == request_id)), None)
+        return next(iter(self._select(_RUN_BY_REQUEST, key=request_id)), None)
 
     def active(self) -> dict[str, str]:
         """The server of each run that has not ended."""
@@ -113,21 +121,19 @@ class Journal:
             return {row.id: row.server_id for row in connection.execute(_ACTIVE_RUNS)}
 
     def page(self, before: str, count: int) -> list[Run]:
-        return self._select(*([runs.c.id < before] if before else []), count=count)
+        query = _RUNS.where(runs.c.id < before) if before else _RUNS
+        return self._select(query.order_by(runs.c.id.desc()).limit(count))
 
-    def _select(self, *conditions: ColumnElement[bool], count: int = 1) -> list[Run]:
-        query = select(runs).where(*conditions).order_by(runs.c.id.desc()).limit(count)
+    def _select(self, query: Select[Any], **parameters: str) -> list[Run]:
         with self._database.read() as connection:
-            return [Run(**row._asdict()) for row in connection.execute(query)]
+            return list(map(Run._make, connection.execute(query, parameters)))
 
     def events(self, run: Run, after: int = 0) -> Iterator[tuple[int, Event]]:
         """The numbered events after `after`, at least as far as `run` had got when it was read."""
-        query = select(events).where(events.c.run_id == run.id).order_by(events.c.last)
         while after < run.event_count:
             # No connection is held while a slow watcher takes its events.
             with self._database.read() as connection:
-                unread = query.where(events.c.last > after).limit(_ROWS_PER_READ)
-                rows = connection.execute(unread).all()
+                rows = connection.execute(_EVENTS_AFTER, {"run_id": run.id, "after": after}).all()
             if not rows:
                 raise NotFound(f"the log of run {run.id} was deleted with its model")
             for row in rows:
@@ -155,7 +161,10 @@ def _append(connection: Connection, run_id: str, news: Sequence[Event], **change
     )
     if last is None:
         raise RunEnded
-    connection.execute(
-        _INSERT_EVENTS, {"run_id": run_id, "last": last, "content": codec.encode(news)}
-    )
+    _log(connection, run_id, last, news)
     return last
+
+
+def _log(connection: Connection, run_id: str, last: int, news: Sequence[Event]) -> None:
+    row = {"run_id": run_id, "last": last, "content": codec.encode(news)}
+    connection.execute(_INSERT_EVENTS, row)

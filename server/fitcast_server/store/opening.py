@@ -38,7 +38,8 @@ def open_store(settings: Settings) -> Store:
             "--database needs --datasets: a folder or an s3:// URL that every replica can reach"
         )
     datasets = Datasets(database, location, settings)
-    return Store(database, Registry(database), Journal(database, settings), datasets)
+    registry = Registry(database)
+    return Store(database, registry, Journal(database, registry, settings), datasets)
 
 
 def open_postgres(url: str) -> Database:

@@ -5,11 +5,21 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachetools import LRUCache
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Integer,
+    String,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    tuple_,
+    update,
+)
 from xxhash import xxh3_128_hexdigest
 
 from fitcast.errors import Conflict, NotFound, StoreDamaged, quote
@@ -24,8 +34,35 @@ _OBJECT_BYTES = 2**14
 _ROLLBACKS = 100
 
 
-@dataclass(frozen=True)
-class Entry:
+_of_name = models.c.name == bindparam("name")
+_is_version = models.c.version == bindparam("version")
+_NEWEST = select(func.max(models.c.version)).where(_of_name)
+_NUMBERED = _NEWEST.where(_is_version)
+_ALIASED = select(aliases.c.version).where(
+    aliases.c.name == bindparam("name"), aliases.c.alias == bindparam("alias")
+)
+_CONTENT = select(models.c.checksum, models.c.content).where(_of_name, _is_version)
+_INSERT_MODEL = insert(models)
+_ENTRIES = (
+    select(*models.c["name", "version", "kind", "created", "run_id", "metrics"])
+    .add_columns(runs.c.fingerprint, runs.c.options)
+    .join(runs, runs.c.id == models.c.run_id)
+    .where(
+        tuple_(models.c.name, models.c.version)
+        > tuple_(bindparam("after", type_=String), bindparam("version", type_=Integer))
+    )
+    .order_by(models.c.name, models.c.version)
+    .limit(bindparam("count", type_=Integer))
+)
+_ENTRIES_OF_NAME = _ENTRIES.where(_of_name)
+_ALIASES_BETWEEN = (
+    select(*aliases.c["name", "version", "alias"])
+    .where(aliases.c.name.between(bindparam("first"), bindparam("last")))
+    .order_by(aliases.c.alias)
+)
+
+
+class Entry(NamedTuple):
     """What the registry says of a version without loading it."""
 
     name: str
@@ -49,6 +86,13 @@ class Loaded(NamedTuple):
 class Registry:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._numbering = (
+            database.insert(names)
+            .on_conflict_do_update(
+                index_elements=["name"], set_={"last_version": names.c.last_version + 1}
+            )
+            .returning(names.c.last_version)
+        )
         self._lock = threading.Lock()
         self._resolved: LRUCache[str, tuple[Hashable, tuple[str, int]]] = LRUCache(2**16)
         self._loaded: LRUCache[tuple[str, int], Loaded] = LRUCache(
@@ -73,31 +117,40 @@ class Registry:
         return loaded
 
     def entry(self, name: str, version: int) -> Entry:
-        for entry in self._entries(models.c.name == name, models.c.version == version, count=1):
-            return entry
-        raise _not_found(Reference(name, version))
+        found = self.page(name, Reference(name, version - 1), 1)
+        if not found or found[0].version != version:
+            raise _not_found(Reference(name, version))
+        return found[0]
 
     def page(self, name: str, after: Reference, count: int) -> list[Entry]:
         """Versions in order, of one name or (if it is empty) of all."""
-        later = tuple_(models.c.name, models.c.version) > (after.name, after.version or 0)
-        return self._entries(later, *([models.c.name == name] if name else []), count=count)
-
-    def _entries(self, *conditions: ColumnElement[bool], count: int) -> list[Entry]:
-        listed = models.c["name", "version", "kind", "created", "run_id", "metrics"]
-        query = (
-            select(*listed, runs.c.fingerprint, runs.c.options)
-            .join(runs, runs.c.id == models.c.run_id)
-            .where(*conditions)
-            .order_by(models.c.name, models.c.version)
-            .limit(count)
-        )
+        wanted = {"name": name, "after": after.name, "version": after.version or 0, "count": count}
         pointing = defaultdict(list)
         with self._database.read() as connection:
-            rows = connection.execute(query).all()
-            theirs = select(aliases).where(aliases.c.name.in_({row.name for row in rows}))
-            for alias in connection.execute(theirs.order_by(aliases.c.alias)):
-                pointing[alias.name, alias.version].append(alias.alias)
-        return [Entry(**row._asdict(), aliases=pointing[row.name, row.version]) for row in rows]
+            rows = connection.execute(_ENTRIES_OF_NAME if name else _ENTRIES, wanted).all()
+            if rows:
+                span = {"first": rows[0].name, "last": rows[-1].name}
+                for owner, version, alias in connection.execute(_ALIASES_BETWEEN, span):
+                    pointing[owner, version].append(alias)
+        return [Entry._make([*row, pointing[row[:2]]]) for row in rows]
+
+    def add_version(self, connection: Connection, name: str, run_id: str, model: Fitted) -> int:
+        """Store the next version of a name, within the transaction that ends its run."""
+        version: int = connection.scalar(self._numbering, {"name": name, "last_version": 1})
+        content, metrics = codec.encode(model), model.metrics.items()
+        row = {
+            "name": name,
+            "version": version,
+            "kind": model.__struct_config__.tag,
+            "created": time.time(),
+            "run_id": run_id,
+            "metrics": {key: float(value) for key, value in metrics if math.isfinite(value)},
+            "size": len(content),
+            "checksum": xxh3_128_hexdigest(content),
+            "content": content,
+        }
+        connection.execute(_INSERT_MODEL, row)
+        return version
 
     def point_alias(self, target: Reference, alias: str) -> int:
         with self._database.write_registry() as connection:
@@ -151,54 +204,16 @@ class Registry:
             return sorted(connection.scalars(deleted))
 
 
-def add_version(
-    database: Database, connection: Connection, name: str, run_id: str, model: Fitted
-) -> int:
-    """Store the next version of a name, within the transaction that ends its run."""
-    version: int = connection.scalar(
-        database.insert(names)
-        .values(name=name, last_version=1)
-        .on_conflict_do_update(
-            index_elements=["name"], set_={"last_version": names.c.last_version + 1}
-        )
-        .returning(names.c.last_version)
-    )
-    content = codec.encode(model)
-    row = {
-        "name": name,
-        "version": version,
-        "kind": model.__struct_config__.tag,
-        "created": time.time(),
-        "run_id": run_id,
-        "metrics": {
-            key: float(value) for key, value in model.metrics.items() if math.isfinite(value)
-        },
-        "size": len(content),
-        "checksum": xxh3_128_hexdigest(content),
-        "content": content,
-    }
-    connection.execute(insert(models), row)
-    return version
-
-
 def _resolve(connection: Connection, reference: Reference) -> int:
-    name, version, alias = reference
-    if alias is not None:
-        query = select(aliases.c.version).where(aliases.c.name == name, aliases.c.alias == alias)
-    else:
-        query = select(func.max(models.c.version)).where(models.c.name == name)
-        query = query if version is None else query.where(models.c.version == version)
-    found: int | None = connection.scalar(query)
+    query = _ALIASED if reference.alias else _NEWEST if reference.version is None else _NUMBERED
+    found: int | None = connection.scalar(query, reference._asdict())
     if found is None:
         raise _not_found(reference)
     return found
 
 
 def _read(connection: Connection, name: str, version: int) -> Loaded:
-    query = select(models.c.checksum, models.c.content)
-    row = connection.execute(
-        query.where(models.c.name == name, models.c.version == version)
-    ).first()
+    row = connection.execute(_CONTENT, {"name": name, "version": version}).first()
     if row is None:
         raise _not_found(Reference(name, version))
     if xxh3_128_hexdigest(row.content) != row.checksum:
