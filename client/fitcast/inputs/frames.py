@@ -5,7 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_like_dataframe
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_like_dataframe, is_polars_dataframe
 from narwhals.exceptions import DuplicateError
 
 from fitcast.errors import InvalidInput
@@ -40,25 +40,40 @@ def is_categorical(dtype: nw.dtypes.DType) -> bool:
 
 
 def numeric_block(data: Any, wanted: Collection[str] | None) -> Table | None:
-    """A pandas frame of nothing but wanted numbers, as one matrix; None for anything else.
+    """A pandas or Polars frame of nothing but wanted numbers, as one matrix; None for all else.
 
-    pandas takes a tenth of a millisecond over each column that it hands out, but not over a block.
+    Going through a frame's columns takes a tenth of a millisecond or more, and this does not.
     """
-    if not is_pandas_dataframe(data) or data.empty:
+    if is_polars_dataframe(data):
+        names, to_matrix = tuple(data.columns), _polars_matrix
+    elif is_pandas_dataframe(data):
+        names, to_matrix = tuple(map(str, data.columns.tolist())), _pandas_matrix
+    else:
         return None
-    names, dtypes = tuple(map(str, data.columns.tolist())), set(data.dtypes.tolist())
-    if len(set(names)) < len(names) or (wanted is not None and set(wanted) != set(names)):
-        return None
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        return None
-    matrix = data.to_numpy(np.result_type(*dtypes))
-    # Ids may be too large for a float to tell apart.
+    distinct = set(names)
     if (
-        any(dtype.kind in "iu" for dtype in dtypes)
-        and not -(2**53) < matrix.min() <= matrix.max() < 2**53
+        0 in data.shape
+        or len(distinct) < len(names)
+        or (wanted is not None and set(wanted) != distinct)
     ):
         return None
-    return Table({}, matrix, names)
+    matrix = to_matrix(data)
+    return None if matrix is None else Table({}, matrix, names)
+
+
+def _polars_matrix(frame: Any) -> Any:
+    return frame.to_numpy() if all(dtype.is_float() for dtype in frame.dtypes) else None
+
+
+def _pandas_matrix(frame: Any) -> Any:
+    dtypes = set(frame.dtypes.values)
+    kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in dtypes}
+    if not kinds <= set("fiub"):
+        return None
+    matrix = frame.to_numpy(np.result_type(*dtypes))
+    # Ids may be too large for a float to tell apart.
+    is_exact = kinds.isdisjoint("iu") or -(2**53) < matrix.min() <= matrix.max() < 2**53
+    return matrix if is_exact else None
 
 
 def frame_table(frame: Frame, names: Sequence[str], dense: Collection[str] = ()) -> Table:

@@ -5,29 +5,30 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError, Message
 
 from fitcast.errors import InvalidInput, ServerBusy
-from fitcast.methods import METHODS, REASON_TRAILER, SERVICE_NAME, Method
+from fitcast.methods import METHODS, REASON_TRAILER, Method
 from fitcast_server.rpc.access import Access
 from fitcast_server.rpc.service import Service
 from fitcast_server.settings import Settings
 from fitcast_server.telemetry import CALLS, STREAMS, expected
 
+Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
+
 # Clients reject trailers from 8 KB, and each byte of a message may be escaped into three.
 _LONGEST_MESSAGE_BYTES = 1800
 
 
-def service_handler(service: Service, settings: Settings) -> grpc.GenericRpcHandler:
+def method_handlers(service: Service, settings: Settings) -> dict[str, Handler]:
     access, streams = Access(settings), _Streams(settings.max_streams)
-    handlers = {
+    return {
         name: _Call(method, getattr(service, _snake_case(name)), access, streams).handler()
         for name, method in METHODS.items()
     }
-    return grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)
 
 
 class _Streams:
@@ -59,7 +60,7 @@ class _Call:
         self._access, self._hold = access, streams.hold if is_long else nullcontext
         self._succeeded = CALLS.labels(method.name, "OK")
 
-    def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
+    def handler(self) -> Handler:
         serialize = self._method.response.SerializeToString
         if self._method.streams_responses:
             return grpc.unary_stream_rpc_method_handler(self._stream, None, serialize)

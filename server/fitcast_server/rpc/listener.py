@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha import reflection
 from fitcast.address import is_local
 from fitcast.errors import Unavailable
 from fitcast.methods import SERVICE_NAME
-from fitcast_server.rpc.handlers import service_handler
+from fitcast_server.rpc.handlers import method_handlers
 from fitcast_server.rpc.service import Service
 from fitcast_server.settings import Settings
 from fitcast_server.telemetry import log
@@ -22,7 +22,6 @@ class Listener:
     def __init__(self, service: Service, settings: Settings) -> None:
         self._server = grpc.server(
             ThreadPoolExecutor(settings.max_streams + _THREADS_FOR_SHORT_CALLS, "rpc"),
-            handlers=[service_handler(service, settings)],
             options=[
                 ("grpc.max_receive_message_length", settings.max_message_bytes),
                 # Otherwise a second server would share the port, and half the calls, in silence.
@@ -34,6 +33,10 @@ class Listener:
                 ("grpc.http2.max_pings_without_data", 0),
                 ("grpc.http2.min_ping_interval_without_data_ms", 1000),
             ],
+        )
+        # gRPC finds a registered method sooner than a generic handler's.
+        self._server.add_registered_method_handlers(
+            SERVICE_NAME, method_handlers(service, settings)
         )
         self._health = health.HealthServicer()
         self._health.set(SERVICE_NAME, health_pb2.HealthCheckResponse.SERVING)

@@ -94,26 +94,28 @@ class Registry:
             .returning(names.c.last_version)
         )
         self._lock = threading.Lock()
-        self._resolved: LRUCache[str, tuple[Hashable, tuple[str, int]]] = LRUCache(2**16)
+        self._resolved: tuple[Hashable, dict[str, Loaded]] = (None, {})
         self._loaded: LRUCache[tuple[str, int], Loaded] = LRUCache(
             _CACHE_BYTES, getsizeof=lambda loaded: min(loaded.size + _OBJECT_BYTES, _CACHE_BYTES)
         )
 
     def load(self, text: str) -> Loaded:
         """The model that a reference stands for now; from memory, if nothing has changed."""
-        revision = self._database.revision()
-        with self._lock:
-            resolved_at, key = self._resolved.get(text, (None, ("", 0)))
-            if resolved_at == revision and (loaded := self._loaded.get(key)):
-                return loaded
-        reference = Reference.parse(text)
+        revision, (resolved_at, resolved) = self._database.revision(), self._resolved
+        if resolved_at != revision:
+            self._resolved = revision, (resolved := {})
+        if text not in resolved:
+            resolved[text] = self._load(Reference.parse(text))
+        return resolved[text]
+
+    def _load(self, reference: Reference) -> Loaded:
         with self._database.read() as connection:
             key = reference.name, _resolve(connection, reference)
             with self._lock:
                 loaded = self._loaded.get(key)
             loaded = loaded or _read(connection, *key)
         with self._lock:
-            self._resolved[text], self._loaded[key] = (revision, key), loaded
+            self._loaded[key] = loaded
         return loaded
 
     def entry(self, name: str, version: int) -> Entry:
