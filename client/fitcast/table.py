@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fitcast.errors import InvalidInput, quote
+from fitcast.errors import InvalidInput, listed, quote
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -113,8 +113,8 @@ class Table:
         names = self.names
         if self.matrix is not None and name in names:
             return Column(self.matrix[:, names.index(name)])
-        known = ", ".join(map(quote, names[:12])) + (", ..." if len(names) > 12 else "")
-        raise InvalidInput(f"there is no column {quote(name)}; the table has {known or 'none'}")
+        known = listed(names) or "none"
+        raise InvalidInput(f"there is no column {quote(name)}; the table has {known}")
 
     def take(self, rows: Rows) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}

@@ -120,10 +120,10 @@ def with_text(frame, column, row, text):
 
 
 REFUSALS = {
-    r"'area' has the text '\?' in row 7 ": (with_text(shops(), "area", 7, "?"), {}),
-    "'area' has the text 'n/a' in row 4999 ": (with_text(shops(5000), "area", 4999, "n/a"), {}),
-    "'staff' has the text '1,5' in row 0 ": (with_text(shops(), "staff", 0, "1,5"), {}),
-    "'sales' has the text 'x' in row 9 ": (with_text(shops(), "sales", 9, "x"), {}),
+    r"'area', row 7: '\?' stands among": (with_text(shops(), "area", 7, "?"), {}),
+    "'area', row 4999: 'n/a' stands": (with_text(shops(5000), "area", 4999, "n/a"), {}),
+    "'staff', row 0: '1,5' stands": (with_text(shops(), "staff", 0, "1,5"), {}),
+    "'sales', row 9: 'x' is not a number": (with_text(shops(), "sales", 9, "x"), {}),
     "'sales' must hold numbers": (shops().astype({"sales": str}), {}),
     "'id' is text with 120 levels in 120 rows": (
         shops().assign(id=lambda f: "r" + f.index.astype(str)),
@@ -180,7 +180,7 @@ def test_too_many_levels_or_columns(client):
 
 def test_the_cars_file_says_what_is_wrong_until_it_is_clean(client, shared):
     path = shared / "real" / "auto-mpg.csv"
-    with pytest.raises(InvalidInput, match=r"'horsepower' has the text '\?' in row 32 "):
+    with pytest.raises(InvalidInput, match=r"'horsepower', row 32: '\?' stands among numbers"):
         client.solve_normal_equation(pd.read_csv(path), "mpg")
     cars = pd.read_csv(path, na_values="?")
     with pytest.raises(InvalidInput, match="'name' is text"):

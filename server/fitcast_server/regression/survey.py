@@ -1,20 +1,20 @@
 """Choosing the features, and learning each category's levels, before memory is spent on them."""
 
-import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
 
 from fitcast.errors import InvalidInput, quote
 from fitcast.notes import Note
-from fitcast.table import Table
+from fitcast.table import Column, Table
 from fitcast_server.limits import Limits
 from fitcast_server.regression.design import Design
 from fitcast_server.regression.encoding import Encoder, Encoding, numbers
 from fitcast_server.regression.options import Options
 from fitcast_server.regression.passes import Part, Source
+from fitcast_server.tables.cells import refuse_first_word, refuse_spoilt_numbers
 from fitcast_server.tables.features import MISSING, Feature, categories, is_number
 from fitcast_server.training.epoch import Training
 
@@ -22,8 +22,6 @@ Levels = dict[str, set[str]]
 
 _PART_ROWS = 2**17
 _FEW_LEVELS = 10
-# Numbers as people write them: "1,5", "$1 200", "12%".
-_WRITTEN_NUMBER = re.compile(r"[\s$€£+(-]*\d[\d.,'\s]*[%$€£)]?\s*")
 
 
 def survey(source: Source, options: Options, limits: Limits) -> Training[tuple[Design, list[Note]]]:
@@ -82,7 +80,7 @@ def _feature(name: str, levels: set[str] | None, numbered: bool) -> Feature:
 def _check_numeric(source: Source, name: str) -> None:
     if source.first.column(name).kind == "text":
         remedy = "convert the column to numbers, with blank cells for what is missing"
-        _refuse_first_word(source, name, f"must hold numbers; {remedy}")
+        refuse_first_word(name, _parts(source, name), f"is not a number; {remedy}")
     numbers(source.first, name)
 
 
@@ -98,7 +96,7 @@ def _learn_levels(
         for name, known in levels.items():
             known |= found[name]
             if len(known) > limits.max_categories and name not in options.categorical:
-                _check_for_numbers(source, name, known)
+                refuse_spoilt_numbers(name, known, _parts(source, name))
             what = f"levels of column {quote(name)} (leave it out of features, or make it numbers)"
             limits.check("max_categories", len(known), what)
         yield ()
@@ -140,7 +138,7 @@ def _check_text(
 ) -> list[Note]:
     """Refuse text that was hardly meant as a category."""
     if not declared:
-        _check_for_numbers(source, name, levels)
+        refuse_spoilt_numbers(name, levels, _parts(source, name))
     # Even if declared: readers of files give free text a categorical type unasked.
     if len(levels) >= _FEW_LEVELS and len(levels) > rows * 2 / 3:
         raise InvalidInput(
@@ -153,26 +151,5 @@ def _check_text(
     return [Note("numbers_as_text", message)]
 
 
-def _check_for_numbers(source: Source, name: str, levels: set[str]) -> None:
-    """Refuse a column of numbers that a few cells, such as "?" or "1,5", turned into text."""
-    words = [text for text in levels if not (is_number(text) or _WRITTEN_NUMBER.fullmatch(text))]
-    # Beside a few numbers, "3+" or "5 or more" is a level like any other.
-    ranges = bool(words) and all(re.search(r"\d", word) for word in words)
-    if len(words) < len(levels) * (0.1 if ranges else 0.5) and not all(map(is_number, levels)):
-        remedy = "correct or blank such cells and convert the column, or list it in categorical"
-        _refuse_first_word(source, name, f"otherwise looks like numbers; {remedy}")
-
-
-def _refuse_first_word(source: Source, name: str, problem: str) -> None:
-    """Name the first cell of a text column that is not a number, if there is one."""
-    rows = 0
-    for batch in source.batches:
-        column = batch.column(name)
-        words = np.array([*(not is_number(level) for level in column.levels), False])[column.values]
-        if words.any():
-            row = int(words.argmax())
-            raise InvalidInput(
-                f"column {quote(name)} has the text {quote(column.levels[column.values[row]])} in "
-                f"row {rows + row} (counting from 0), but {problem}"
-            )
-        rows += len(batch)
+def _parts(source: Source, name: str) -> Iterator[Column]:
+    return (batch.column(name) for batch in source.batches)

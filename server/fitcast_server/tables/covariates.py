@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, Floats
 from fitcast_server.limits import Limits
-from fitcast_server.tables.cells import blank, levels_as_numbers, numbers, show, spell
+from fitcast_server.tables.cells import blank, numbers, refuse_spoilt_numbers, show, spell
 from fitcast_server.tables.features import MISSING, UNSEEN, Feature
 
 _LARGEST = 1e18
@@ -25,11 +25,10 @@ class Covariate(Feature, frozen=True):
             raise InvalidInput(f"covariate {quote(name)} is blank in every row; leave it out")
         if column.kind != "text" and not categorical:
             return cls(name)
+        levels = spell(Column(np.unique(column.values[~blank(column)]), column.levels))
         if not categorical:
-            _refuse_spoilt_numbers(name, column)
-        distinct = np.unique(column.values[~blank(column)])
-        limits.check("max_categories", len(distinct), f"categories of covariate {quote(name)}")
-        levels = spell(Column(distinct, column.levels))
+            refuse_spoilt_numbers(name, levels, [column])
+        limits.check("max_categories", len(levels), f"categories of covariate {quote(name)}")
         return cls.of_levels(name, levels, numbered=column.kind != "text")
 
     def read(self, column: Column, *, unseen_as_baseline: bool = False) -> Floats:
@@ -55,15 +54,3 @@ def spans(covariates: Sequence[Covariate]) -> list[slice]:
     """Where each covariate's columns lie."""
     ends = np.cumsum([covariate.width for covariate in covariates]).tolist()
     return [slice(end - each.width, end) for each, end in zip(covariates, ends, strict=True)]
-
-
-def _refuse_spoilt_numbers(name: str, column: Column) -> None:
-    """A stray "?" makes a file's numbers text, which must not pass for categories."""
-    filled = ~blank(column)
-    stray = np.isnan(levels_as_numbers(column))[column.values] & filled
-    if 0 < stray.sum() < filled.sum() / 2:
-        row = int(stray.argmax())
-        raise InvalidInput(
-            f"column {quote(name)}, row {row}: {show(column, row)} stands among numbers; correct "
-            "it, leave it blank if it is unknown, or name the column in categorical"
-        )

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fitcast.errors import InvalidInput, quote
+from fitcast.errors import InvalidInput, listed, quote
 from fitcast.notes import Note
 from fitcast.table import Column, Table
 from fitcast_server.tables.calendars import Calendar
@@ -50,7 +50,7 @@ class Roles(Struct, frozen=True):
         dated = [name for name in dated if name not in taken]
         roles, notes = self, []
         if not self.time and len(dated) > 1:
-            raise InvalidInput(f"set time to one of {', '.join(map(quote, dated[:12]))}")
+            raise InvalidInput(f"set time to one of {listed(dated)}")
         if not self.time and dated:
             roles = replace(roles, time=dated[0])
             notes.append(Note("time_column", f"Column {quote(dated[0])} was taken as the time."))
@@ -87,7 +87,7 @@ class Layout(Struct, frozen=True):
         if self.roles.covariates or self.roles.holidays:
             raise InvalidInput(
                 f"this model reads {'covariates' if self.roles.covariates else 'holidays'}, so its "
-                f"history must be a table with {', '.join(map(quote, self.roles.columns[:12]))}"
+                f"history must be a table with {listed(self.roles.columns)}"
             )
         return Layout(Roles(BARE_TARGET, series=(BARE_KEY,) if keyed else ()), Calendar())
 
@@ -103,6 +103,6 @@ def _only_target(table: Table, free: list[str]) -> str:
     text = {name for name, column in table.columns.items() if column.kind == "text"}
     choices = [name for name in free if name not in text] or free
     if len(choices) != 1:
-        known = ", ".join(map(quote, choices[:12])) or "none is left"
+        known = listed(choices) or "none is left"
         raise InvalidInput(f"set target to the column to forecast: {known}")
     return choices[0]
