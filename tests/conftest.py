@@ -26,19 +26,30 @@ for variable in ("FITCAST_ADDRESS", "FITCAST_TOKEN", "FITCAST_TLS"):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """One server for every test that does not harm it."""
-    with Server(tmp_path_factory.mktemp("server") / "data", warm_workers=0) as running:
-        yield running
+def new_server(tmp_path_factory):
+    """Starts a server for a `with` block, by default on an empty folder and with cold workers."""
+
+    def start(data_dir=None, **settings):
+        data_dir = data_dir or tmp_path_factory.mktemp("server") / "data"
+        return Server(data_dir, **{"warm_workers": 0, **settings})
+
+    return start
 
 
 @pytest.fixture(scope="session")
+def server(new_server):
+    """One server for every test that does not harm it. A folder may put its own in its place."""
+    with new_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
 def client(server):
     with server.client() as connected:
         yield connected
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def stub(server):
     return server.stub()
 
@@ -66,12 +77,12 @@ def executor_settings(request):
 
 
 @pytest.fixture
-def start_server(tmp_path):
+def start_server(tmp_path, new_server):
     """Starts servers for one test to harm, by default on one data folder, and stops them after."""
     with ExitStack() as servers:
 
         def start(data_dir=tmp_path / "data", **settings):
-            return servers.enter_context(Server(data_dir, **{"warm_workers": 0, **settings}))
+            return servers.enter_context(new_server(data_dir, **settings))
 
         yield start
 

@@ -4,7 +4,7 @@ import pytest
 from fitcast import MLP, Adam, InvalidInput, LimitExceeded, RunAborted
 from tests.cluster.helpers import driver_of, has_no_gap_or_repeat
 from tests.support.servers import Server, eventually, free_port, is_gone
-from tests.support.work import X, publish_line, slope_of, start_descent, under_way
+from tests.support.work import X, cancel_all, publish_line, slope_of, start_descent, under_way
 
 NOISE = np.random.default_rng(0).normal(size=240)
 SERIES = 20 + 5 * np.sin(np.arange(240) * np.pi / 6) + NOISE
@@ -23,16 +23,13 @@ def on_ray(tmp_path_factory, ray):
 def remote(on_ray):
     with on_ray.client() as connected:
         yield connected
-        for run in connected.runs():
-            if not run.ended:
-                connected.run(run.id).cancel()
+        cancel_all(connected)
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory, cluster):
+def client(new_server, cluster):
     """Trains on its own workers. They get one thread, as Ray's do, so that sums round alike."""
-    folder, one_thread = tmp_path_factory.mktemp("local") / "data", ["env", "OMP_NUM_THREADS=1"]
-    with Server(folder, prefix=one_thread, warm_workers=0) as server, server.client() as connected:
+    with new_server(prefix=["env", "OMP_NUM_THREADS=1"]) as server, server.client() as connected:
         yield connected
 
 

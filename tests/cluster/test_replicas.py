@@ -3,7 +3,7 @@
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 
 import pytest
@@ -11,30 +11,25 @@ import pytest
 from fitcast import NotFound, RunAborted, RunCancelled, Unavailable
 from tests.cluster.helpers import has_no_gap_or_repeat, keeps_going
 from tests.cluster.services import kill_family
-from tests.support.servers import Server, eventually
-from tests.support.work import X, publish_line, slope_of, start_descent, under_way
+from tests.support.servers import eventually
+from tests.support.work import X, cancel_all, publish_line, slope_of, start_descent, under_way
 
 # What docs/deployment.md promises.
 STALE_SECONDS, GRACE_SECONDS = 0.5, 10
 
 
 @pytest.fixture(scope="module")
-def replicas(tmp_path_factory, new_store, ray):
-    settings = {"ray": ray.address, "workers": 25, "warm_workers": 0, **new_store()}
-    with ExitStack() as stack:
-        yield [
-            stack.enter_context(Server(tmp_path_factory.mktemp("replica") / "data", **settings))
-            for _ in range(2)
-        ]
+def replicas(new_server, new_store, ray):
+    settings = {"ray": ray.address, "workers": 25, **new_store()}
+    with new_server(**settings) as first, new_server(**settings) as second:
+        yield [first, second]
 
 
 @pytest.fixture
 def clients(replicas):
     with replicas[0].client() as first, replicas[1].client() as second:
         yield first, second
-        for run in second.runs():
-            if not run.ended:
-                second.run(run.id).cancel()
+        cancel_all(second)
 
 
 @pytest.fixture

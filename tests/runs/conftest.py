@@ -1,25 +1,16 @@
 import pytest
 
-from tests.support.servers import Server
+from tests.support.work import cancel_all
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, executor_settings):
+def server(new_server, executor_settings):
     """One training at a time, so that a second must wait."""
-    settings = {"workers": 1, "max_queued": 2, **executor_settings}
-    with Server(tmp_path_factory.mktemp("runs") / "data", **settings) as running:
+    with new_server(workers=1, warm_workers=1, max_queued=2, **executor_settings) as running:
         yield running
 
 
-@pytest.fixture
-def client(server):
-    with server.client() as connected:
-        yield connected
-        for run in connected.runs():
-            if not run.ended:
-                connected.run(run.id).cancel()
-
-
-@pytest.fixture(scope="module")
-def stub(server):
-    return server.stub()
+@pytest.fixture(autouse=True)
+def no_runs_left(client):
+    yield
+    cancel_all(client)

@@ -11,16 +11,16 @@ from fitcast import Client, InvalidInput, PermissionDenied, Unauthenticated, Una
 from fitcast.address import is_local
 from fitcast.methods import METHODS
 from fitcast_server.settings import Settings
-from tests.support.servers import Server, environment, free_port
+from tests.support.servers import environment, free_port
 from tests.support.work import X, failure, publish_line, slope_of
 
 FULL, LIMITED = "full-secret", "predict-secret"
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory):
+def guarded(new_server):
     settings = {"token": FULL, "predict_token": LIMITED, "metrics": f"127.0.0.1:{free_port()}"}
-    with Server(tmp_path_factory.mktemp("guarded") / "data", warm_workers=0, **settings) as server:
+    with new_server(**settings) as server:
         with server.client(token=FULL) as client:
             publish_line(client, "line", 2)
         yield server

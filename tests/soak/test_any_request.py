@@ -10,7 +10,6 @@ from hypothesis import Phase, given, settings
 
 from fitcast.methods import METHODS
 from tests.support.messages import variations
-from tests.support.servers import Server
 
 ANSWERS = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "FAILED_PRECONDITION"}
 
@@ -72,12 +71,12 @@ def examples(stub):
 
 
 @pytest.fixture(scope="module")
-def target(tmp_path_factory):
+def target(new_server):
     if not shutil.which("prlimit"):
         pytest.skip("needs prlimit for the memory cap")
     # Few epochs and folds keep legitimate requests short; the limits on size are the defaults.
     options = {"prefix": ["prlimit", f"--data={6 * 2**30}"], "max_epochs": 1000, "max_folds": 5}
-    with Server(tmp_path_factory.mktemp("fuzzed") / "data", workers=1, **options) as server:
+    with new_server(workers=1, warm_workers=1, **options) as server:
         stub = server.stub()
         yield server, stub, examples(stub)
 

@@ -32,6 +32,12 @@ def under_way(run):
     return run
 
 
+def cancel_all(client):
+    for run in client.runs():
+        if not run.ended:
+            client.run(run.id).cancel()
+
+
 def numbers_table(**columns):
     return table_pb2.Table(
         columns=[{"name": name, "numbers": {"values": cells}} for name, cells in columns.items()]
