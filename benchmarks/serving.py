@@ -58,14 +58,13 @@ def rows(client):
         yield Row(work, ours, "a bare gRPC server", floor, 1 / 1.3)
         yield Row(work, ours, "MLServer", theirs, 1)
 
-    def p99():
-        return np.percentile([timed(lambda: model.predict(row)) for _ in range(5000)], 99)
-
-    idle = p99()
-    with saturated(client, workers=2):
-        yield Row(
-            "Predict's p99, workers busy and 200 watchers", p99(), "its idle p99", idle, 1 / 3
-        )
+        idle = p99(lambda: model.predict(row))
+        with saturated(client, workers=2):
+            ours = p99(lambda: model.predict(row))
+            floor = p99(lambda: bare(packed_request("serving", row)))
+        work = "Predict's p99, workers busy and 200 watchers"
+        yield Row(work, ours, "its idle p99", idle, 1 / 3)
+        yield Row(work, ours, "a bare gRPC call's, under that load", floor)
 
     with tempfile.TemporaryDirectory() as folder:
         for store in ("a new", "an existing"):
@@ -76,6 +75,10 @@ def rows(client):
                 2,
                 1,
             )
+
+
+def p99(call):
+    return np.percentile([timed(call) for _ in range(5000)], 99)
 
 
 def crowd(connect, request):

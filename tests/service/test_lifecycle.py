@@ -1,5 +1,6 @@
 """Starting, stopping and dying, with real processes."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -30,6 +31,14 @@ def test_the_serving_process_never_loads_tensorflow(server, client):
     model = client.train_forecaster(X**2, horizon=2).result()
     assert model.forecast(X, levels=[80]).point.shape == (1, 2)
     assert "tensorflow" not in Path(f"/proc/{server.process.pid}/maps").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives threads their own priority")
+def test_every_thread_of_a_worker_yields_to_the_server(server, client):
+    publish_line(client, None, 1)
+    threads = [thread.id for worker in server.workers() for thread in worker.threads()]
+    lowered = min(os.getpriority(os.PRIO_PROCESS, server.process.pid) + 10, 19)
+    assert {os.getpriority(os.PRIO_PROCESS, thread) for thread in threads} == {lowered}
 
 
 def test_a_port_in_use_is_refused(server, tmp_path):

@@ -115,9 +115,8 @@ class _Worker:
 
     def _tidy(self, pending: Future[worker.Step]) -> None:
         try:
-            size = (
-                pending.result(_GRACE_SECONDS).bytes_in_use or self._call(worker.release).result()
-            )
+            last = pending.result(_GRACE_SECONDS)
+            size = last.bytes_in_use or self._call(worker.release).result()
         except TimeoutError:
             self._replace("stopped")
         except (ProcessExpired, BrokenExecutor):

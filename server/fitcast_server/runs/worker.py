@@ -2,9 +2,11 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -39,7 +41,11 @@ class Step(NamedTuple):
 def prepare() -> None:
     """Yield the processor to `Predict`, and die with the server."""
     if hasattr(os, "nice"):
-        os.nice(10)
+        niceness = os.nice(10)
+        # On Linux each thread has its own, and NumPy has started those of BLAS by now.
+        for thread in psutil.Process().threads() if sys.platform == "linux" else ():
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, thread.id, niceness)
     configure()
     threading.Thread(target=_follow_parent, daemon=True).start()
 
