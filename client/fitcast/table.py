@@ -1,7 +1,7 @@
 """The table that both ends of the wire hold: plain NumPy arrays, whatever the data came from."""
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, Self
 
@@ -65,7 +65,7 @@ class Column:
         return len(self.values)
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, values=self.values[rows])
+        return type(self)(self.values[rows], self.levels, self.zone)
 
     def cells(self) -> NDArray[Any]:
         """The values, with text spelt out as `str` or None."""
@@ -119,7 +119,7 @@ class Table:
     def take(self, rows: Rows) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         matrix = None if self.matrix is None else self.matrix[rows]
-        return replace(self, columns=columns, matrix=matrix)
+        return type(self)(columns, matrix, self.matrix_names)
 
 
 @lru_cache(64)

@@ -188,7 +188,10 @@ class Design:
                 gaps.append((feature.name, missing))
         if options.weight:
             weights[:] = numbers(table, options.weight)
-        if not gaps and np.isfinite(cells).all() and 0 < weights.min() <= weights.max() < np.inf:
+        # A bad cell or weight shows in a sum, which BLAS takes sooner than NumPy tests the cells.
+        with np.errstate(all="ignore"):
+            is_clean = not gaps and weights.min() > 0 and np.isfinite(weights @ cells).all()
+        if is_clean:
             tally.used += len(table)
             return len(table)
 
