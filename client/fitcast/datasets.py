@@ -7,11 +7,12 @@ from typing import Any, Literal, Self
 
 from fitcast.connection import Connection
 from fitcast.errors import FitcastError, NotFound
+from fitcast.framing import serialise_batch
 from fitcast.inputs.tables import convert, with_column
 from fitcast.table import Table
 from fitcast.v1 import table_pb2
 from fitcast.v1.dataset_pb2 import DeleteDatasetRequest, UploadDatasetRequest
-from fitcast.wire import serialise_table, write_table
+from fitcast.wire import write_table
 
 # Small enough to stay in the processor's cache while it is copied from layer to layer.
 BATCH_BYTES = 2**20
@@ -82,8 +83,7 @@ class _Upload:
         # gRPC would log the caller's exception and swallow it. An upload with no end is discarded.
         try:
             for table in self.tables:
-                for batch in split(table):
-                    yield serialise_table(batch, UploadDatasetRequest.BATCH_FIELD_NUMBER)
+                yield from map(serialise_batch, split(table))
             yield UploadDatasetRequest(last=True, single_use=self.single_use).SerializeToString()
         except Exception as failure:
             self.failure = failure

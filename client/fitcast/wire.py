@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,6 +13,8 @@ from numpy.typing import NDArray
 from fitcast.errors import InvalidInput, quote
 from fitcast.table import Column, Floats, Table
 from fitcast.v1 import table_pb2 as pb
+
+Buffer = bytes | memoryview
 
 _FLOAT, _INTEGER, _CODE, _TIME = map(np.dtype, ("<f8", "<i8", "<i4", "<M8[us]"))
 _PLAIN_TIME = re.compile(r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d{1,9})?)?)?)?)?)?", re.ASCII)
@@ -68,31 +69,6 @@ def write_table(message: pb.Table, table: Table, *, packed: bool = True) -> None
         write_column(message.columns.add(), name, column, packed=packed)
 
 
-def serialise_table(table: Table, field: int) -> bytes:
-    """The bytes of a message that holds `table` in the field of that number, and nothing else.
-
-    Protobuf would copy a matrix four times. Parsers merge a message that comes in parts, so the
-    matrix's numbers follow the rest as a part of their own, and are copied once.
-    """
-    rest, numbers = pb.Table(), []
-    if (matrix := table.matrix) is not None:
-        cells = np.ascontiguousarray(matrix, _FLOAT).ravel().view(np.uint8).data
-        packed = _field(pb.Matrix.PACKED_FIELD_NUMBER, [cells])
-        numbers = _field(pb.Table.MATRIX_FIELD_NUMBER, packed)
-        table = replace(table, matrix=matrix[:0])
-    write_table(rest, table)
-    return b"".join(_field(field, [rest.SerializeToString(), *numbers]))
-
-
-def _field(number: int, content: list[bytes | memoryview]) -> list[bytes | memoryview]:
-    """A length-delimited field with a number below 16: its tag, its size as a varint, itself."""
-    head, size = [number << 3 | 2], sum(map(len, content))
-    while size > 0x7F:
-        head.append(size & 0x7F | 0x80)
-        size >>= 7
-    return [bytes([*head, size]), *content]
-
-
 def _write_texts(message: pb.Texts, column: Column, packed: bool) -> None:
     message.SetInParent()
     if not packed:
@@ -122,8 +98,8 @@ def read_numbers(message: pb.Numbers | pb.Matrix, where: str = "numbers") -> Flo
     return _read_array(message, _FLOAT, where)
 
 
-def read_matrix(message: pb.Matrix, where: str = "matrix") -> Floats:
-    values, width = read_numbers(message, where), message.width
+def read_matrix(message: pb.Matrix, where: str = "matrix", numbers: Buffer = b"") -> Floats:
+    values, width = _read_array(message, _FLOAT, where, numbers), message.width
     if not width or len(values) % width:
         raise InvalidInput(f"{where}: {len(values)} numbers do not fill rows of width {width}")
     if not len(values):
@@ -145,11 +121,12 @@ def read_column(message: pb.Column) -> Column:
     raise InvalidInput(f"{where} has no values; set numbers, integers, texts or times")
 
 
-def read_table(message: pb.Table) -> Table:
+def read_table(message: pb.Table, numbers: Buffer = b"") -> Table:
+    """`numbers` are the matrix's `packed`, if they were kept out of the message."""
     matrix, columns = None, message.columns[:]
     names: tuple[str, ...] = ()
     if message.HasField("matrix"):
-        matrix, names = read_matrix(block := message.matrix), tuple(block.names[:])
+        matrix, names = read_matrix(block := message.matrix, numbers=numbers), tuple(block.names[:])
         if not (names or columns):
             return Table({}, matrix)
         if names and len(names) != matrix.shape[1]:
@@ -179,15 +156,18 @@ def check_lengths(table: Table) -> None:
 
 
 def _read_array(
-    message: pb.Numbers | pb.Integers | pb.Matrix, dtype: np.dtype[Any], where: str
+    message: pb.Numbers | pb.Integers | pb.Matrix,
+    dtype: np.dtype[Any],
+    where: str,
+    numbers: Buffer = b"",
 ) -> NDArray[Any]:
-    packed, plain = message.packed, message.values
+    packed, plain = message.packed or numbers, message.values
     if packed and plain:
         raise InvalidInput(f"{where} has both values and packed; set one")
     return np.array(plain, dtype) if plain else _unpack(packed, dtype, where)
 
 
-def _unpack(packed: bytes, dtype: np.dtype[Any], where: str) -> NDArray[Any]:
+def _unpack(packed: Buffer, dtype: np.dtype[Any], where: str) -> NDArray[Any]:
     if len(packed) % dtype.itemsize:
         raise InvalidInput(f"{where}: {len(packed)} bytes are not {dtype.itemsize}-byte values")
     return np.frombuffer(packed, dtype)

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from fitcast import MLP, SGD, InvalidInput
 from fitcast.datasets import split
 from fitcast.inputs.tables import convert
-from fitcast.table import Column, Table
-from fitcast.v1 import dataset_pb2, table_pb2
-from fitcast.wire import read_table, serialise_table, write_table
+from fitcast.table import Column
+from fitcast.v1 import table_pb2
+from fitcast.wire import read_table, write_table
 from tests.support.work import X
 
 ZURICH = ZoneInfo("Europe/Zurich")
@@ -85,17 +85,6 @@ def test_splitting_and_sending_loses_nothing(rows, most_bytes):
     joined = {name: Column.join([part.column(name) for part in parts]).cells() for name in "nt"}
     np.testing.assert_array_equal(joined["n"], numbers)
     assert joined["t"].tolist() == [*(text or None for text in texts[:-1]), "a"]
-
-
-@pytest.mark.parametrize("rows", [1, 5, 6, 682, 683, 90_000])
-@pytest.mark.parametrize("form", ["<f8", ">f8", "f4", "i8", None])
-def test_an_upload_is_framed_as_protobuf_would_frame_it(rows, form):
-    matrix = form and np.arange(3 * rows).astype(form).reshape(3, rows).T
-    table = Table({"y": Column(np.ones(rows))}, matrix, ("a", "b", "c") if form else ())
-    expected = dataset_pb2.UploadDatasetRequest()
-    write_table(expected.batch, table)
-
-    assert expected.FromString(serialise_table(table, expected.BATCH_FIELD_NUMBER)) == expected
 
 
 @pytest.mark.parametrize("ids", [[1, 2], [2**60, 2**60 + 1]])

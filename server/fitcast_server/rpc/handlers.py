@@ -8,9 +8,10 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn, TypeAlias
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError
 
 from fitcast.errors import InvalidInput, ServerBusy
+from fitcast.framing import parse_batch
 from fitcast.methods import METHODS, REASON_TRAILER, Method
 from fitcast_server.rpc.access import Access
 from fitcast_server.rpc.service import Service
@@ -55,6 +56,7 @@ class _Call:
         self, method: Method, behaviour: Callable[..., Any], access: Access, streams: _Streams
     ) -> None:
         self._method, self._behaviour = method, behaviour
+        self._parser = parse_batch if method.streams_requests else method.request.FromString
         is_long = method.streams_requests or method.streams_responses
         is_long |= method.name == "SolveNormalEquation"
         self._access, self._hold = access, streams.hold if is_long else nullcontext
@@ -91,9 +93,9 @@ class _Call:
             self._abort(error, context, started)
         self._succeeded.observe(time.perf_counter() - started)
 
-    def _parse(self, request: bytes) -> Message:
+    def _parse(self, request: bytes) -> Any:
         try:
-            return self._method.request.FromString(request)
+            return self._parser(request)
         except DecodeError:
             raise InvalidInput(f"the request is not a valid {self._method.name}Request") from None
 

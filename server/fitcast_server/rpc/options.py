@@ -10,7 +10,7 @@ from fitcast.errors import InvalidInput
 from fitcast.notes import Note
 from fitcast.table import Table
 from fitcast.v1 import table_pb2, training_pb2
-from fitcast.wire import enum_words, read_table
+from fitcast.wire import Buffer, enum_words, read_table
 from fitcast_server.limits import Limits
 from fitcast_server.training.optimizers import SGD, Adam, Optimizer
 
@@ -50,10 +50,10 @@ def choice(message: Message, field: str, default: str) -> Any:
     return words[number]
 
 
-def read_rows(message: table_pb2.Table, limits: Limits) -> Table:
+def read_rows(message: table_pb2.Table, limits: Limits, numbers: Buffer = b"") -> Table:
     """A table from a request, refused before any work is done on too many columns."""
     limits.check("max_columns", message.matrix.width + len(message.columns), "columns")
-    return read_table(message)
+    return read_table(message, numbers)
 
 
 def read_level(level: float, field: str = "level") -> float:

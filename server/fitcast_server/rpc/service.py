@@ -6,6 +6,7 @@ from typing import Any
 from grpc import ServicerContext as Context
 
 from fitcast.errors import InvalidInput, NotFound, RunCancelled, quote
+from fitcast.framing import Parsed
 from fitcast.v1 import dataset_pb2, model_pb2, predict_pb2, run_pb2, train_pb2
 from fitcast_server.limits import Limits
 from fitcast_server.regression.model import LinearModel
@@ -73,7 +74,7 @@ class Service:
         return response
 
     def upload_dataset(
-        self, requests: Iterator[dataset_pb2.UploadDatasetRequest], _: Context
+        self, requests: Iterator[Parsed], _: Context
     ) -> dataset_pb2.UploadDatasetResponse:
         return upload.receive(requests, self._datasets, self._limits)
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import chain
 
 from fitcast.errors import InvalidInput
+from fitcast.framing import Parsed
 from fitcast.table import Table
-from fitcast.v1.dataset_pb2 import UploadDatasetRequest, UploadDatasetResponse
+from fitcast.v1.dataset_pb2 import UploadDatasetResponse
 from fitcast_server.limits import Limits
 from fitcast_server.rpc.options import read_rows
 from fitcast_server.store.datasets import Datasets
@@ -13,14 +14,14 @@ from fitcast_server.tables.intake import Intake
 
 
 def receive(
-    requests: Iterator[UploadDatasetRequest], datasets: Datasets, limits: Limits
+    requests: Iterator[Parsed], datasets: Datasets, limits: Limits
 ) -> UploadDatasetResponse:
     single_use = False
 
     def read_batches() -> Iterator[Table]:
         nonlocal single_use
-        for request in requests:
-            if len(batch := read_rows(request.batch, limits)):
+        for request, numbers in requests:
+            if len(batch := read_rows(request.batch, limits, numbers)):
                 yield batch
             if request.last:
                 single_use = request.single_use
