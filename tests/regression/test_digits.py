@@ -123,7 +123,7 @@ def test_sliced_products_carry_twice_the_precision(seed, rows):
     # Numbers of one sign and nearly one size fill the slices' bits the most.
     matrix, vector = random.uniform(0.9, 1, (rows, 1)), random.uniform(0.9, 1, rows)
 
-    pair = SlicedMatrix(matrix.copy()).transposed_times(np.stack([vector, np.zeros(rows)]))
+    pair = SlicedMatrix(matrix).transposed_times(np.stack([vector, np.zeros(rows)]))
 
     exact = sum(Fraction(a) * Fraction(b) for a, b in zip(matrix[:, 0], vector, strict=True))
     assert abs(Fraction(pair[0, 0]) + Fraction(pair[1, 0]) - exact) < exact / 2**92

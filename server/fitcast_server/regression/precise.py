@@ -35,12 +35,12 @@ def indicated(indicators: csr_array | csc_array, pair: Floats) -> Floats:
 
 
 class SlicedMatrix:
-    """A matrix, ready for exact products. It takes over the memory of the one given."""
+    """A matrix, ready for exact products."""
 
     def __init__(self, matrix: Floats) -> None:
         largest = np.maximum(matrix.max(axis=0), -matrix.min(axis=0))
         self._units = np.where(largest > 0, _power_above(largest), 0.0)
-        rest = np.divide(matrix, np.where(largest > 0, self._units, 1), out=matrix)
+        rest = np.divide(matrix, np.where(largest > 0, self._units, 1))
         self._slices = []
         for depth in (1, 2):
             self._slices.append(_rounded(rest, 2.0 ** (-_MATRIX_BITS * depth)))
