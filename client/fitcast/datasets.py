@@ -9,6 +9,7 @@ from fitcast.connection import Connection
 from fitcast.errors import FitcastError, NotFound
 from fitcast.framing import serialise_batch
 from fitcast.inputs.tables import convert, with_column
+from fitcast.memory import reuse_memory
 from fitcast.table import Table
 from fitcast.v1 import table_pb2
 from fitcast.v1.dataset_pb2 import DeleteDatasetRequest, UploadDatasetRequest
@@ -90,6 +91,7 @@ class _Upload:
 
 
 def upload(connection: Connection, tables: Iterable[Table], *, single_use: bool) -> Dataset:
+    reuse_memory()
     messages = _Upload(tables, single_use)
     try:
         response = connection.call("UploadDataset", messages, retry=isinstance(tables, list))

@@ -13,9 +13,6 @@ def main() -> None:
         from fitcast_server.settings import Settings
     except ModuleNotFoundError:
         sys.exit(str(MissingExtra.of("server", "fitcast-server")))
-    # Once glibc has freed a block this large it keeps smaller ones for reuse, so that each batch
-    # of an upload need not fault its pages in anew.
-    bytes(2**23)
     try:
         serve(Settings(_cli_parse_args=True))  # type: ignore[call-arg]
     except ValidationError as invalid:

@@ -11,6 +11,7 @@ from prometheus_client import start_http_server
 
 from fitcast.errors import InvalidInput
 from fitcast.local import ANNOUNCEMENT
+from fitcast.memory import reuse_memory
 from fitcast_server.rpc.listener import Listener
 from fitcast_server.rpc.service import Service
 from fitcast_server.runs.dispatcher import Dispatcher
@@ -22,6 +23,7 @@ from fitcast_server.telemetry import configure_logs, log
 
 def serve(settings: Settings) -> None:
     os.umask(0o077)
+    reuse_memory()
     configure_logs(settings.log_level)
     stopping = _stop_signal(with_stdin=settings.stop_with_stdin)
     if settings.metrics:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import psutil
 
 from fitcast.errors import FitcastError, RunAborted
+from fitcast.memory import reuse_memory
 from fitcast_server.runs.task import Task, Work
 from fitcast_server.store.records import Fitted, Progress, Report
 from fitcast_server.telemetry import configure_logs
@@ -53,6 +54,7 @@ def prepare() -> None:
 def configure() -> None:
     """What any worker needs, here or on a cluster, before it imports TensorFlow."""
     configure_logs("error")
+    reuse_memory()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Nothing here uses Keras. Sent after a package that is absent, TensorFlow loads without it,
     # in two thirds of the time.
