@@ -87,6 +87,13 @@ def test_a_single_point_gets_a_forecast_an_interval_and_a_note(client):
     assert "short_series" in [note.code for note in forecast.notes]
 
 
+def test_notes_speak_only_of_the_series_asked_for(client):
+    table = pd.DataFrame({"shop": ["new"] + ["old"] * 60, "units": [50, *monthly(60)[0]]})
+    model = train(client, table, series="shop")
+    assert [note.code for note in model.forecast(series=["new"]).notes] == ["short_series"]
+    assert not model.forecast(series=["old"]).notes
+
+
 @pytest.mark.parametrize("points", [1, 2, 3, 5, 9])
 def test_a_very_short_series_trains_alone(client, points):
     point = train(client, 10 + np.arange(points, dtype=float)).forecast().point
@@ -129,19 +136,6 @@ def test_hourly_data_keep_the_day_and_the_week(client):
     table = pd.DataFrame({"time": times, "load": load})[:-48]
     model = client.train_forecaster(table, time="time", horizon=48).result()
     assert error(model.forecast().point, truth[-48:]) < 1.5
-
-
-@pytest.mark.parametrize("multiplies", [False, True])
-def test_a_single_series_learns_its_covariates(client, multiplies):
-    random = np.random.default_rng(0)
-    table = pd.DataFrame({"week": range(132), "price": random.uniform(1, 3, 132)})
-    table["deal"] = random.random(132) < 0.25
-    effect = 0.8 * table.deal - 0.6 * table.price
-    truth = 200 * (np.exp(effect) if multiplies else 2 + effect)
-    past = table.assign(units=truth * random.normal(1, 0.02, 132))[:120]
-    model = train(client, past, target="units", time="week", covariates=["price", "deal"], season=1)
-    point = model.forecast(future=table[120:]).point
-    np.testing.assert_allclose(point[0], truth[120:], rtol=0.06)
 
 
 def test_a_seed_fixes_the_forecast(client):

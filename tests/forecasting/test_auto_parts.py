@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy import stats
 from statsmodels.tsa.seasonal import seasonal_decompose
 
-from fitcast_server.forecasting.auto.blend import Blend
+from fitcast_server.forecasting.auto.blend import Recipe
+from fitcast_server.forecasting.auto.effects.pooled import Effects
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.intervals import Calibration
 from fitcast_server.forecasting.auto.masked import moving_average
@@ -35,35 +37,50 @@ def panel_of(*rows):
     return Panel(np.concatenate(rows), bounds, np.zeros(len(rows), int), no_covariates)
 
 
-def untrained(lens):
+def untrained(lens, effects=None):
     panel = panel_of(np.ones(5))
     seen = lens(Origins.after(panel, panel.lengths))
     shape = Network(seen.inputs.shape[1], seen.paths.shape[1], lens.horizon)
     networks = Networks(shape, shape.initial_weights(np.random.default_rng(0)))
     calibration = Calibration.default(lens.horizon)
-    return Blend(lens, None, networks, np.array([0.4, 0.3, 0.3]), np.empty(0), calibration)
+    return Recipe(lens, effects, networks, np.array([0.4, 0.3, 0.3]), np.empty(0), calibration)
 
 
-def outlook(blend, *rows):
-    return blend.forecast(panel_of(*rows), np.empty((len(rows), blend.lens.horizon, 0), np.float32))
+def forecast(recipe, panel, future=None):
+    return recipe.facing(panel).forecast(future, [50, 99])
 
 
-@given(st.lists(series, min_size=1, max_size=4), lenses)
-def test_any_series_get_finite_forecasts_inside_nested_intervals(rows, lens):
-    blend = untrained(lens)
-    result = outlook(blend, *rows)
-    (low, high), (lower, higher) = blend.bounds(result, [50, 99])
+def assert_sound(result):
+    (low, high), (lower, higher) = result.bounds
     ordered = np.stack([lower, low, result.point, high, higher])
     assert np.isfinite(ordered).all()
     assert (np.diff(ordered, axis=0) >= 0).all()
 
 
+@given(st.lists(series, min_size=1, max_size=4), lenses)
+def test_any_series_get_finite_forecasts_inside_nested_intervals(rows, lens):
+    assert_sound(forecast(untrained(lens), panel_of(*rows)))
+
+
+@given(st.lists(series, min_size=1, max_size=3), lenses, st.integers(0, 999))
+def test_any_series_get_sound_forecasts_under_any_covariates(rows, lens, seed):
+    random, panel = np.random.default_rng(seed), panel_of(*rows)
+
+    def covariates(*shape):
+        price, shut = random.uniform(1, 9, shape), random.random(shape) < 0.3
+        return np.stack([price, shut, random.normal(0, 1e6, shape)], axis=-1, dtype=np.float32)
+
+    panel = replace(panel, covariates=covariates(len(panel.values)))
+    recipe = untrained(lens, Effects.fit(panel, panel.lengths, lens.season))
+    assert_sound(forecast(recipe, panel, covariates(len(panel), lens.horizon)))
+
+
 @given(st.integers(1, 80), lenses)
 def test_a_forecast_ignores_the_series_beside_it_and_points_beyond_memory(length, lens):
-    random, blend = np.random.default_rng(length), untrained(lens)
-    short, long = (50 + random.normal(size=size) for size in (length, blend.memory + 50))
-    together = outlook(blend, short, long).point
-    apart = [outlook(blend, row).point[0] for row in (short, long[-blend.memory :])]
+    random, recipe = np.random.default_rng(length), untrained(lens)
+    short, long = (50 + random.normal(size=size) for size in (length, recipe.memory + 50))
+    together = forecast(recipe, panel_of(short, long)).point
+    apart = [forecast(recipe, panel_of(row)).point[0] for row in (short, long[-recipe.memory :])]
     np.testing.assert_allclose(together, apart, atol=1e-3)
 
 

@@ -12,9 +12,7 @@ from msgspec.structs import replace
 from fitcast.errors import InvalidInput
 from fitcast.notes import Note
 from fitcast.table import Column, Floats, Ints, unused_name
-from fitcast_server.forecasting.explicit.network import Network
 from fitcast_server.forecasting.fitting import read_series, train_engine
-from fitcast_server.forecasting.model import conclude, look_ahead
 from fitcast_server.forecasting.naive import naive_errors, seasonal_naive
 from fitcast_server.forecasting.reports import BacktestReport, Fold
 from fitcast_server.forecasting.scoring import Tally
@@ -111,13 +109,13 @@ def _fold(
     ahead, stops = (panel.bounds[:-1] + past)[begun, None] + np.arange(horizon), panel.bounds[1:]
     inside = np.minimum(ahead, stops[begun, None] - 1)
     actual = np.where(ahead == inside, panel.values[inside], np.nan)
-    outlook = look_ahead(engine, known, panel.covariates[inside], np.arange(len(known)))
     levels = [schedule.level]
-    if isinstance(engine, Network) and not engine.supports(schedule.level):
+    if not engine.supports(schedule.level):
         advice = "Coverage is unknown: a network's intervals need a longer validation."
         levels, notes = [], (*notes, Note("no_intervals", advice))
-    floor = known.per_series(np.fmin, known.values) >= 0 if spec.clips else None
-    forecast = conclude(engine, outlook, levels, floor)
+    forecast = engine.forecast(panel.covariates[inside], levels)
+    if spec.clips:
+        forecast = forecast.floored(known.never_negative)
 
     seasons = engine.seasons if spec.task.seasons is None else spec.task.seasons
     season = min(seasons, default=1)
@@ -130,7 +128,7 @@ def _fold(
         Tally.of(points[0], points[1], points[2:4], units),
         Tally.of(points[0], points[4], None, units),
         points if points[0].size * schedule.folds <= _MOST_ROWS else points[:, :0].copy(),
-        (*notes, *forecast.notes),
+        (*notes, *engine.notes),
     )
 
 

@@ -1,14 +1,14 @@
 """What a forecasting method is asked, and what it answers. It sees arrays, never calendars."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
 from fitcast.notes import Note
-from fitcast.table import Floats
+from fitcast.table import Floats, Ints
 from fitcast_server.tables.panel import Panel
 
 
@@ -33,32 +33,39 @@ class Validation(Struct, frozen=True, eq=False):
     naive: Floats
 
 
-class Outlook(Struct, frozen=True, eq=False):
-    """Forecasts before any clipping: `point` and `spread` have a row a series.
-
-    point: (series, horizon). spread: whatever the engine needs to put intervals around it.
-    """
+class Forecast(NamedTuple):
+    """point: (series, horizon). bounds: (levels, 2, series, horizon), nested, low first."""
 
     point: Floats
-    spread: Floats
-    notes: tuple[Note, ...] = ()
+    bounds: Floats
+
+    def floored(self, series: NDArray[np.bool_]) -> "Forecast":
+        """Keep the marked `series` from going below zero."""
+        least = np.where(series, 0, -np.inf)[:, None]
+        return Forecast(np.maximum(self.point, least), np.maximum(self.bounds, least))
 
 
 class Engine(Protocol):
-    """A trained method. It needs no TensorFlow, and works on series that it never saw."""
+    """A trained method that faces some series, at first its own. It needs no TensorFlow."""
 
     @property
     def seasons(self) -> tuple[int, ...]: ...
 
     @property
-    def memory(self) -> int:
-        """The most points of a series' past that a forecast reads."""
+    def notes(self) -> tuple[Note, ...]:
+        """The fallbacks that the series need."""
 
-    def forecast(self, panel: Panel, future: NDArray[np.float32]) -> Outlook:
+    def facing(self, panel: Panel, *, windows: bool = False) -> Self:
+        """The same method for other series, or for `windows` cut from its own."""
+
+    def take(self, series: Ints) -> Self:
+        """The same method for some of the series."""
+
+    def forecast(self, future: NDArray[np.float32], levels: Sequence[float]) -> Forecast:
         """Continue each series. `future` holds covariates: (series, horizon, width)."""
 
-    def bounds(self, outlook: Outlook, levels: Sequence[float]) -> Floats:
-        """Nested intervals at percentage `levels`: (levels, 2, series, horizon), low first."""
+    def supports(self, level: float) -> bool:
+        """Whether it has intervals at this percentage."""
 
     def describe(self) -> list[str]:
         """Lines for the model's summary, saying what was chosen."""

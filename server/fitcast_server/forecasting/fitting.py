@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from fitcast.notes import Note
 from fitcast.table import Ints
 from fitcast_server.forecasting.engine import Task, Trained
-from fitcast_server.forecasting.explicit.network import Network
 from fitcast_server.forecasting.spec import NetworkSpec, Spec
 from fitcast_server.limits import Limits
 from fitcast_server.tables.batches import Batches, gather
@@ -46,6 +45,4 @@ def train_engine(
         panel = panel.take(order)
     training = Trainer(panel, task, network, limits).fit() if network else train_blend(panel, task)
     trained = yield from training
-    if isinstance(engine := trained.engine, Network):
-        engine = replace(engine, scaler=engine.scaler.take(np.argsort(order)))
-    return replace(trained, engine=engine)
+    return replace(trained, engine=trained.engine.take(np.argsort(order)))

@@ -10,12 +10,11 @@ from fitcast_server.forecasting.auto.blend import Blend
 from fitcast_server.forecasting.engine import Validation
 from fitcast_server.forecasting.explicit.network import Network
 from fitcast_server.forecasting.fitting import read_series, train_engine
-from fitcast_server.forecasting.model import Forecaster, HeldOut, look_ahead, recent_length
+from fitcast_server.forecasting.model import Forecaster, HeldOut, recent_length
 from fitcast_server.forecasting.reports import Sweep
 from fitcast_server.forecasting.spec import NetworkSpec, Spec
 from fitcast_server.limits import Limits
 from fitcast_server.tables.batches import Batches, Spread
-from fitcast_server.tables.future import read_future
 from fitcast_server.training.epoch import Training
 
 _MOST_VALIDATION_POINTS = 1_000_000
@@ -33,20 +32,13 @@ def train_forecaster(
     yield ()
     engine, count = cast(Blend | Network, trained.engine), len(history.panel)
     shown = min(recent_length(task.horizon, engine.seasons), _MOST_POINTS_FOR_PLOTS // count)
-    outlook = None
-    if not history.layout.roles.covariates:
-        future = read_future(None, history, task.horizon)
-        outlook = look_ahead(engine, history.panel, future, np.arange(count))
-    # Once the forecast is made, the engine never reads these series again.
-    kept = max(shown, 1 if outlook else engine.memory)
     return Forecaster(
         engine=engine,
-        history=replace(history, panel=history.panel.tail(kept)),
+        history=replace(history, panel=history.panel.tail(max(shown, 1))),
         horizon=task.horizon,
         clips=spec.clips,
-        outlook=outlook,
         validation=_held_out(trained.validation) if trained.validation else None,
-        notes=(*notes, *trained.notes, *(outlook.notes if outlook else ())),
+        notes=(*notes, *trained.notes, *engine.notes),
     )
 
 

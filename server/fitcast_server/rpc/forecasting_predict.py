@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput
 from fitcast.notes import Note
-from fitcast.table import Floats, Table, unused_name
+from fitcast.table import Table, unused_name
 from fitcast.v1.predict_pb2 import PredictRequest, PredictResponse
 from fitcast.wire import read_matrix, write_array, write_column, write_table
 from fitcast_server.forecasting.explicit.network import Network
-from fitcast_server.forecasting.model import Forecast, Forecaster, recent_length
+from fitcast_server.forecasting.model import Forecaster, recent_length
 from fitcast_server.limits import Limits
 from fitcast_server.rpc.options import choice, note_messages, read_levels, read_rows
 from fitcast_server.tables.future import read_future
-from fitcast_server.tables.history import History, read_history, read_windows
+from fitcast_server.tables.history import read_history, read_windows
 
 _MOST_RECENT_SERIES = 100
 _SOURCES = ("table", "windows", "series")
@@ -38,8 +39,16 @@ def predict(
         _continue_series(model, table, levels, request, response, limits)
         return
     _check_size(model, len(windows), request, limits)
-    forecast, notes = _from_windows(model, windows, request.first_row, levels, limits)
-    _write(response, forecast, notes, levels, request.packed)
+    if isinstance(model.engine, Network) and windows.shape[1] < model.engine.window:
+        raise InvalidInput(
+            f"windows have {windows.shape[1]} points each, but the network needs "
+            f"{model.engine.window}"
+        )
+    history, notes = read_windows(
+        windows, model.history.layout, limits, first_row=request.first_row
+    )
+    future = read_future(None, history, model.horizon)
+    _write(model.facing(history, windows=True), future, levels, notes, request.packed, response)
 
 
 def _continue_series(
@@ -51,34 +60,20 @@ def _continue_series(
     limits: Limits,
 ) -> None:
     lenient = choice(request, "unseen", "error") == "baseline"
-    history, stored = model.history, None
-    notes: tuple[Note, ...] = ()
+    if request.HasField("series"):
+        model = model.take(model.find(read_rows(request.series, limits)))
+    history, notes = model.history, tuple[Note, ...]()
     if table is not None:
         history, notes = read_history(table, history.layout, limits, unseen_as_baseline=lenient)
-    elif request.HasField("series"):
-        stored = model.find(read_rows(request.series, limits))
-        history = history.take(stored)
-    else:
-        stored = np.arange(len(history.panel))
     _check_size(model, len(history.panel), request, limits)
     known = read_rows(request.future, limits) if request.HasField("future") else None
     if known is not None and not history.layout.roles.covariates:
         notes += (Note("future_ignored", "The model has no covariates, so future was not read."),)
     future = read_future(known, history, model.horizon, unseen_as_baseline=lenient)
-    _write(response, model.forecast(history, future, levels, stored), notes, levels, request.packed)
-    _write_places(model, history, request, response)
-
-
-def _from_windows(
-    model: Forecaster, windows: Floats, first_row: int, levels: Sequence[float], limits: Limits
-) -> tuple[Forecast, tuple[Note, ...]]:
-    if isinstance(model.engine, Network) and windows.shape[1] < model.engine.window:
-        raise InvalidInput(
-            f"windows have {windows.shape[1]} points each, but the network needs "
-            f"{model.engine.window}"
-        )
-    history, notes = read_windows(windows, model.history.layout, limits, first_row=first_row)
-    return model.forecast_windows(history, levels), notes
+    if table is not None:
+        model = model.facing(history)
+    _write(model, future, levels, notes, request.packed, response)
+    _write_places(model, request, response)
 
 
 def _check_size(model: Forecaster, series: int, request: PredictRequest, limits: Limits) -> None:
@@ -89,25 +84,25 @@ def _check_size(model: Forecaster, series: int, request: PredictRequest, limits:
 
 
 def _write(
-    response: PredictResponse,
-    forecast: Forecast,
-    notes: tuple[Note, ...],
+    model: Forecaster,
+    future: NDArray[np.float32],
     levels: Sequence[float],
+    notes: tuple[Note, ...],
     packed: bool,
+    response: PredictResponse,
 ) -> None:
+    forecast = model.forecast(future, levels)
     response.horizon = forecast.point.shape[1]
     write_array(response.values, forecast.point, packed=packed)
     for level, (low, high) in zip(levels, forecast.bounds, strict=True):
         interval = response.intervals.add(level=level)
         write_array(interval.low, low, packed=packed)
         write_array(interval.high, high, packed=packed)
-    response.notes.extend(note_messages(notes + forecast.notes))
+    response.notes.extend(note_messages(notes + model.engine.notes))
 
 
-def _write_places(
-    model: Forecaster, history: History, request: PredictRequest, response: PredictResponse
-) -> None:
-    packed, roles = request.packed, history.layout.roles
+def _write_places(model: Forecaster, request: PredictRequest, response: PredictResponse) -> None:
+    packed, history, roles = request.packed, model.history, model.history.layout.roles
     time = roles.time or unused_name("step", roles.series)
     write_table(response.series, Table(history.keys.columns), packed=packed)
     write_column(response.times, time, history.times_ahead(model.horizon), packed=packed)

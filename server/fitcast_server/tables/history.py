@@ -163,8 +163,7 @@ def _assemble(
     if np.isnan(values[grid.bounds[:-1]]).any():
         first = _first_known(roles.target, values, panel, keys)
         panel = panel.cut(first - grid.bounds[:-1], panel.lengths)
-    never_negative = panel.per_series(np.fmin, panel.values) >= 0
-    return History(layout, keys, panel, placement.offsets, never_negative), tuple(notes)
+    return History(layout, keys, panel, placement.offsets, panel.never_negative), tuple(notes)
 
 
 def _lay_out(layout: Layout, placement: Placement, limits: Limits) -> tuple[Ints, _Grid]:

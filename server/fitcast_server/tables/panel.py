@@ -31,6 +31,10 @@ class Panel(Struct, frozen=True, eq=False):
     def lengths(self) -> Ints:
         return np.diff(self.bounds)
 
+    @property
+    def never_negative(self) -> NDArray[np.bool_]:
+        return self.per_series(np.fmin, self.values) >= 0
+
     def cut(self, first: Ints, stop: Ints, series: Ints | slice = slice(None)) -> "Panel":
         """Keep points `first[i]` up to `stop[i]`, counted within it, of each chosen series."""
         lengths = stop - first

@@ -5,10 +5,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fitcast.table import Floats, Ints
-from fitcast_server.forecasting.auto.effects import Effects
-from fitcast_server.forecasting.auto.features import Lens
-from fitcast_server.forecasting.auto.masked import Array, filled
-from fitcast_server.forecasting.auto.members import Networks, Opinions, consult
+from fitcast_server.forecasting.auto.effects.pooled import Effects
+from fitcast_server.forecasting.auto.effects.responses import FAINTEST_GAIN, Responses
+from fitcast_server.forecasting.auto.masked import Array, filled, ratio
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.spikes import find_spikes
 from fitcast_server.tables.panel import Panel
@@ -19,30 +18,29 @@ class Adjusted(Struct, frozen=True, eq=False):
 
     panel: Panel
     spikes: Array
-    gain: Floats | None
-    shift: Floats | None
+    responses: Responses | None = None
+    gain: Floats | None = None
+    shift: Floats | None = None
 
     @classmethod
     def of(
         cls, panel: Panel, past: Ints, effects: Effects | None, seasons: tuple[int, ...]
     ) -> "Adjusted":
         """Each series' effects are those that its first `past` points show."""
-        gain = shift = None
-        if effects:
-            panel, gain, shift = effects.remove(panel, past)
-        else:
-            panel = replace(panel, covariates=panel.covariates[:, :0])
-        return cls(panel, find_spikes(panel, seasons), gain, shift)
+        if not effects:
+            return cls(panel, find_spikes(panel, seasons))
+        responses = effects.responses(panel, past)
+        gain, shift = responses.along(panel, effects.terms)
+        values = ratio(panel.values - shift, gain * (gain > FAINTEST_GAIN), np.nan)
+        panel = replace(panel, values=values)
+        return cls(panel, find_spikes(panel, seasons), responses, gain, shift)
 
     def origins(self, series: Ints, past: Ints, stop: Ints) -> Origins:
         return Origins(self.panel, series, past, stop, self.spikes)
 
-    def consult(self, origins: Origins, lens: Lens, networks: Networks | None) -> Opinions:
-        """The members' forecasts, with the effects put back."""
-        opinions = consult(origins, lens, networks)
+    def effects_after(self, origins: Origins, horizon: int) -> tuple[Floats, Floats]:
+        """The gain and the shift over each origin's horizon."""
         if self.gain is None:
-            return opinions
-        ahead = np.arange(lens.horizon)
-        gain = filled(origins.read(ahead, self.gain), 1.0)
-        points = opinions.points * gain + filled(origins.read(ahead, self.shift))
-        return replace(opinions, points=points, margins=opinions.margins * gain[:, None])
+            return np.ones((1, 1)), np.zeros((1, 1))
+        ahead = np.arange(horizon)
+        return filled(origins.read(ahead, self.gain), 1.0), filled(origins.read(ahead, self.shift))

@@ -1,26 +1,28 @@
 """The trained default forecaster."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fitcast.notes import Note
-from fitcast.table import Floats
-from fitcast_server.forecasting.auto import effects, smoothing
+from fitcast.table import Floats, Ints
+from fitcast_server.forecasting.auto import smoothing
 from fitcast_server.forecasting.auto.adjusted import Adjusted
-from fitcast_server.forecasting.auto.effects import Effects
+from fitcast_server.forecasting.auto.effects.pooled import MEMORY, Effects
+from fitcast_server.forecasting.auto.effects.responses import Form, Responses
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.intervals import Calibration
-from fitcast_server.forecasting.auto.masked import Array
-from fitcast_server.forecasting.auto.members import FEW_POINTS, NAMES, Networks
-from fitcast_server.forecasting.engine import Outlook
+from fitcast_server.forecasting.auto.members import FEW_POINTS, NAMES, Networks, Outlook, consult
+from fitcast_server.forecasting.engine import Forecast
 from fitcast_server.tables.panel import Panel
 
 
-class Blend(Struct, frozen=True, eq=False, tag="blend"):
-    """It holds nothing about any one series, so it forecasts new ones as it does its own.
+class Recipe(Struct, frozen=True, eq=False):
+    """What training learnt. It holds nothing about any one series, so it serves new ones as well.
 
     shares: each member's weight. errors: each member's held-out error over seasonal naive's, and
     then the blend's; empty if nothing could be held out.
@@ -34,49 +36,52 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
     calibration: Calibration
 
     @property
-    def seasons(self) -> tuple[int, ...]:
-        return self.lens.seasons
+    def memory(self) -> int:
+        """The most points of a series' past that a forecast reads."""
+        smoothed = smoothing.memory(self.lens.horizon, self.lens.seasons)
+        return max(self.lens.memory, smoothed, MEMORY if self.effects else 0)
+
+    def facing(self, panel: Panel) -> "Blend":
+        panel = panel.tail(self.memory)
+        adjusted = Adjusted.of(panel, panel.lengths, self.effects, self.lens.seasons)
+        origins = adjusted.origins(np.arange(len(panel)), panel.lengths, panel.lengths)
+        outlook = consult(origins, self.lens, self.networks).blend(self.shares)
+        return Blend(self, outlook, adjusted.responses)
+
+
+class Blend(Struct, frozen=True, eq=False, tag="blend"):
+    """A recipe, followed for some series as far as it can be without their future covariates."""
+
+    recipe: Recipe
+    outlook: Outlook
+    responses: Responses | None
 
     @property
-    def memory(self) -> int:
-        smoothed = smoothing.memory(self.lens.horizon, self.seasons)
-        return max(self.lens.memory, smoothed, effects.MEMORY if self.effects else 0)
+    def seasons(self) -> tuple[int, ...]:
+        return self.recipe.lens.seasons
 
-    def forecast(self, panel: Panel, future: NDArray[np.float32]) -> Outlook:
-        panel = panel.tail(self.memory)
-        past = panel.lengths
-        if self.effects:
-            panel = _extended(panel, future)
-        adjusted = Adjusted.of(panel, past, self.effects, self.seasons)
-        origins = adjusted.origins(np.arange(len(panel)), past, panel.lengths)
-        opinions = adjusted.consult(origins, self.lens, self.networks)
-        point, margins = opinions.blend(self.shares)
-        return Outlook(point, margins, self._notes(opinions.known))
+    def facing(self, panel: Panel, *, windows: bool = False) -> "Blend":
+        return self.recipe.facing(panel)
 
-    def bounds(self, outlook: Outlook, levels: Sequence[float]) -> Floats:
-        return self.calibration.bounds(outlook.point, outlook.spread, levels)
+    def take(self, series: Ints) -> Self:
+        responses = self.responses and self.responses.take(series)
+        return replace(self, outlook=self.outlook.take(series), responses=responses)
 
-    def describe(self) -> list[str]:
-        weighted = [(name, share) for name, share in zip(NAMES, self.shares, strict=True) if share]
-        lines = ["Blend: " + ", ".join(f"{name} {share:.0%}" for name, share in weighted)]
-        if self.networks:
-            shape = self.networks.shape
-            lines.append(
-                f"Networks: {shape.members} residual networks of width {shape.width}, "
-                f"on windows of {self.lens.window} points"
-            )
-        if self.effects:
-            form = "multiply positive series" if self.effects.multiplies else "add to each series"
-            lines.append(f"Covariates: their effects {form}")
-        if len(self.errors):
-            scores = zip([*NAMES, "blend"], self.errors, [*self.shares, 1], strict=True)
-            listed = ", ".join(f"{name} {error:.2f}" for name, error, share in scores if share)
-            lines.append(f"Held-out error, with seasonal naive at 1: {listed}")
-        return lines
+    def forecast(self, future: NDArray[np.float32], levels: Sequence[float]) -> Forecast:
+        outlook, effects = self.outlook, self.recipe.effects
+        if effects and self.responses:
+            outlook = outlook.under(*self.responses.to(future, effects.terms))
+        bounds = self.recipe.calibration.bounds(outlook.point, outlook.margins, levels)
+        return Forecast(outlook.point, bounds)
 
-    def _notes(self, known: Array) -> tuple[Note, ...]:
-        few = int(np.sum(known < FEW_POINTS))
-        short = int(np.sum(known < 1.5 * self.lens.season)) - few
+    def supports(self, level: float) -> bool:
+        return True
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        known, season = self.outlook.known, self.recipe.lens.season
+        few = np.count_nonzero(known < FEW_POINTS)
+        short = np.count_nonzero(known < 1.5 * season) - few
         notes = []
         if few:
             notes.append(
@@ -85,19 +90,27 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
             )
         if short > 0:
             notes.append(
-                f"{short:,} series with less than one and a half seasons of {self.lens.season} "
+                f"{short:,} series with less than one and a half seasons of {season} "
                 "points fell back to smoothing with no fitted season"
             )
         return tuple(Note("short_series", message) for message in notes)
 
-
-def _extended(panel: Panel, future: NDArray[np.float32]) -> Panel:
-    """Each series followed by a horizon of unknown points, which carry the future covariates."""
-    count, horizon, width = future.shape
-    ends = np.repeat(panel.bounds[1:], horizon)
-    return Panel(
-        np.insert(panel.values, ends, np.nan),
-        panel.bounds + horizon * np.arange(count + 1),
-        panel.starts,
-        np.insert(panel.covariates, ends, future.reshape(-1, width), axis=0),
-    )
+    def describe(self) -> list[str]:
+        recipe = self.recipe
+        weighted = zip(NAMES, recipe.shares, strict=True)
+        lines = ["Blend: " + ", ".join(f"{name} {share:.0%}" for name, share in weighted if share)]
+        if recipe.networks:
+            shape = recipe.networks.shape
+            lines.append(
+                f"Networks: {shape.members} residual networks of width {shape.width}, "
+                f"on windows of {recipe.lens.window} points"
+            )
+        if recipe.effects:
+            adds = recipe.effects.form == Form.ADDS
+            form = "add to each series" if adds else "multiply series that are never negative"
+            lines.append(f"Covariates: their effects {form}")
+        if len(recipe.errors):
+            scores = zip([*NAMES, "blend"], recipe.errors, [*recipe.shares, 1], strict=True)
+            listed = ", ".join(f"{name} {error:.2f}" for name, error, share in scores if share)
+            lines.append(f"Held-out error, with seasonal naive at 1: {listed}")
+        return lines

@@ -15,14 +15,15 @@ from fitcast_server.training.plan import padded
 Examples = dict[str, Array]
 
 _MOST_CELLS, _MOST_ROWS = 2**26, 2**17
-_FEW_ROWS = 4096
-_COMMON_SHAPE = Network(inputs=152, paths=6, horizon=24)
+_FEW_ROWS = 2**14
+_COMMON_SHAPE = Network(inputs=152, paths=7, horizon=24)
 _HEAVIEST_ROW = 10
 
 
-def capacity(lens: Lens) -> int:
-    """The most windows to hold at once, a power of two."""
-    return min(_MOST_ROWS, 2 ** int(np.log2(_MOST_CELLS / lens.cells)))
+def pool_size(lens: Lens, points: int) -> int:
+    """How many windows to hold: a power of two, for XLA compiles anew for each size."""
+    affordable: int = 2 ** int(np.log2(_MOST_CELLS / lens.cells))
+    return min(_MOST_ROWS, affordable, max(_FEW_ROWS, 1 << (points - 1).bit_length()))
 
 
 def examples(adjusted: Adjusted, origins: Origins, lens: Lens, units: Floats) -> Examples:
@@ -30,8 +31,7 @@ def examples(adjusted: Adjusted, origins: Origins, lens: Lens, units: Floats) ->
     seen, ahead = lens(origins), np.arange(lens.horizon)
     targets = ratio(origins.read(ahead) - seen.base, seen.scale, np.nan)
     weights = ratio(seen.scale, units[origins.series, None]) * ~np.isnan(targets)
-    if adjusted.gain is not None:
-        weights *= filled(origins.read(ahead, adjusted.gain))
+    weights *= adjusted.effects_after(origins, lens.horizon)[0]
     tables = {
         "inputs": seen.inputs,
         "paths": seen.paths,
@@ -42,19 +42,18 @@ def examples(adjusted: Adjusted, origins: Origins, lens: Lens, units: Floats) ->
     return {name: table.astype(np.float32, copy=False) for name, table in tables.items()}
 
 
-def shape_for(parts: Sequence[Examples]) -> Network:
+def shape_for(part: Examples, size: int) -> Network:
     """Small jobs share one roomy shape, since compiling would take longer than training them."""
-    snug = Network(parts[0]["inputs"].shape[1], *parts[0]["paths"].shape[1:])
-    few = sum(len(part["inputs"]) for part in parts) <= _FEW_ROWS
-    return _COMMON_SHAPE if few and _COMMON_SHAPE.holds(snug) else snug
+    snug = Network(part["inputs"].shape[1], *part["paths"].shape[1:])
+    return _COMMON_SHAPE if size == _FEW_ROWS and _COMMON_SHAPE.holds(snug) else snug
 
 
-def pooled(parts: Sequence[Examples], shape: Network) -> Examples:
+def pooled(parts: Sequence[Examples], shape: Network, size: int) -> Examples:
     """Join `parts`, emptying them, into tables of the sizes that the compiled kernel expects."""
 
     def table(name: str, *sizes: int) -> Array:
         joined = np.concatenate([widened(part.pop(name), *sizes) for part in parts])
-        return padded(joined, least=_FEW_ROWS)
+        return padded(joined, least=size)
 
     # Losses are means over the network's horizon, of which the task may use only a part.
     dilution = shape.horizon / parts[0]["weights"].shape[1]

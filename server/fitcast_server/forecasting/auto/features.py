@@ -1,5 +1,7 @@
 """Turns the past of an origin into what a network reads, free of the series' level and scale."""
 
+from itertools import count
+from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,9 @@ from fitcast_server.forecasting.auto.masked import (
     filled,
     last_known,
     mean,
+    median,
     ratio,
+    sparse,
     typical_change,
 )
 from fitcast_server.forecasting.auto.origins import Origins
@@ -20,8 +24,8 @@ _HORIZONS_SEEN = 2.5
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 12, 384
 _SHORT_CYCLES, _LONG_CYCLES = 7, 4
 _LEAD_IN = 24
+_WINDOWS_RECALLED, _RECALLED_POINTS = 6, 64
 _PROBES, _CLEARLY_CLOSER = 48, 0.7
-_SPARSE_ZEROS = 1 / 3
 
 
 class Features(Struct, frozen=True, eq=False):
@@ -64,12 +68,12 @@ class Lens(Struct, frozen=True):
     @property
     def memory(self) -> int:
         reach = (season * self._cycles(season) + _LEAD_IN for season in self.seasons)
-        return max([self.window, *reach])
+        return max([self.window, self._stride * _RECALLED_POINTS, *reach])
 
     @property
     def cells(self) -> int:
         """About how many numbers an origin's features take."""
-        return 2 * self.window + (3 + 5 * len(self.seasons)) * self.horizon
+        return 2 * self.window + (4 + 5 * len(self.seasons)) * self.horizon
 
     def __call__(self, origins: Origins) -> Features:
         window = origins.read(np.arange(-self.window, 0))
@@ -82,10 +86,10 @@ class Lens(Struct, frozen=True):
 
         recent = standard(window)
         change = typical_change(recent, self.season) + 1e-3
-        sparse = mean((window == 0) + 0 * recent) > _SPARSE_ZEROS
+        largely_zero = sparse(window)
         relative_spread = np.log(ratio(spread, mean(abs(window))) + 1e-4) / 2 + 1
         seen = np.mean(~np.isnan(recent), axis=1, keepdims=True)
-        inputs = [recent, relative_spread, np.log(change) / 2, seen, sparse]
+        inputs = [recent, relative_spread, np.log(change) / 2, seen, largely_zero]
         paths = [filled(mean(recent)).repeat(self.horizon, axis=1)]
         base, scale = np.zeros_like(paths[0]), np.ones_like(change)
 
@@ -104,19 +108,28 @@ class Lens(Struct, frozen=True):
                 longer = self._repeats_better(origins, season)
                 base = np.where(longer, clues.paths[1], base)
                 inputs.append(longer)
+
+        # A level may return to where it lay before the window.
+        recalled = standard(origins.read(-1 - self._stride * np.arange(_RECALLED_POINTS)))
+        pull = filled(median(recalled)) - filled(mean(recent))
+        inputs.append(np.arcsinh(pull))
+        paths.append((base if self.seasons else paths[0]) + pull)
+
         paths = [np.clip((path - base) / scale, -30, 30) for path in paths]
 
-        if origins.panel.covariates.shape[1]:
-            clues = self._covariate_clues(origins)
-            inputs += clues.inputs
-            paths += clues.paths
         return Features(
             filled(np.concatenate(inputs, axis=1, dtype=np.float32)),
             np.stack(paths, axis=1),
             filled(last) + base * spread,
             scale * spread,
-            sparse,
+            largely_zero,
         )
+
+    @property
+    def _stride(self) -> int:
+        """The steps between recalled points, which fall on every phase of the season alike."""
+        least = -(-_WINDOWS_RECALLED * self.window // _RECALLED_POINTS)
+        return next(stride for stride in count(least) if gcd(stride, self.season) == 1)
 
     def _cycles(self, season: int) -> int:
         return _SHORT_CYCLES if season == self.season else _LONG_CYCLES
@@ -133,15 +146,6 @@ class Lens(Struct, frozen=True):
         probes = -1 - np.arange(0, season, -(-season // _PROBES))
         now, short, long = (origins.read(probes - lag) for lag in (0, self.season, season))
         return mean((now - long) ** 2) < _CLEARLY_CLOSER * mean((now - short) ** 2)
-
-    def _covariate_clues(self, origins: Origins) -> _Clues:
-        """Lets a network correct the linear effects: their size, their curvature, their echo."""
-        offsets = np.arange(-self.window, self.horizon)
-        drivers = origins.read(offsets, origins.panel.covariates).transpose(2, 0, 1)
-        usual = filled(mean(drivers[..., : self.window]))
-        swings = filled(drivers - usual)
-        ahead, effect = swings[..., self.window :], swings[0]
-        return _Clues([*usual, effect], [*ahead, abs(ahead[0]), effect[:, self.window - 1 : -1]])
 
 
 def _seasonal_clues(cycles: Array, recent: Array, change: Array) -> _Clues:

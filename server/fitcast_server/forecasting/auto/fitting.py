@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from fitcast.table import Floats, Ints
 from fitcast_server.forecasting.auto.adjusted import Adjusted
-from fitcast_server.forecasting.auto.examples import capacity, examples, pooled, shape_for
+from fitcast_server.forecasting.auto.examples import examples, pool_size, pooled, shape_for
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.holdout import training_origins
 from fitcast_server.forecasting.auto.members import Networks
@@ -73,7 +73,7 @@ class Trainer:
 
         With nothing to learn from, or no time to begin, the result is `start`.
         """
-        room = capacity(self.lens)
+        room = pool_size(self.lens, len(adjusted.panel.values))
         held_out = held_out[:: 1 + len(held_out) // (room // 4)]
         origins = training_origins(
             adjusted, stop, self.lens.season, room - len(held_out), self.random
@@ -87,8 +87,8 @@ class Trainer:
         if not len(origins):
             return start
 
-        shape = start.shape if start else shape_for(parts)
-        data = pooled(parts, shape)
+        shape = start.shape if start else shape_for(parts[0], room)
+        data = pooled(parts, shape, room)
         useful = np.flatnonzero(data["weights"].any(axis=1))
         learnt, checked = useful[useful < len(origins)], useful[useful >= len(origins)]
         if not len(learnt):

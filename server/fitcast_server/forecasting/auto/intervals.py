@@ -11,7 +11,6 @@ from fitcast_server.forecasting.auto.masked import filled, mean, ratio
 # The table runs over the log-odds of a level, in which quantiles of errors are nearly straight.
 _LOG_ODDS = np.linspace(-5, 14, 39)
 _LEVELS = 1 / (1 + np.exp(-_LOG_ODDS))
-_PRIOR_WIDTH = 1.05
 _PRIOR_ERRORS = 10
 # However many series there are, they share one held-out stretch of time, calm or wild by chance.
 _CHANCE, _MOST_CHANCE = 0.8, 0.4
@@ -25,8 +24,8 @@ class Calibration(Struct, frozen=True, eq=False):
 
     @classmethod
     def default(cls, horizon: int) -> "Calibration":
-        """Heavy tails, with the margins a little short of the 80% bounds."""
-        table = _PRIOR_WIDTH * _default_quantiles(_LEVELS) / _default_quantiles(np.array(0.8))
+        """Heavy tails, with the margins as the 80% bounds."""
+        table = _default_quantiles(_LEVELS) / _default_quantiles(np.array(0.8))
         return cls(table, np.ones(horizon))
 
     @classmethod

@@ -13,8 +13,8 @@ def filled(values: Array, fallback: Array | float = 0.0) -> Array:
 
 
 def ratio(top: Array | float, bottom: Array, otherwise: Array | float = 0.0) -> Array:
-    """`top / bottom` where `bottom` is positive."""
-    usable = bottom > 0
+    """`top / bottom` where `bottom` is positive, and not so tiny that the result overflows."""
+    usable = bottom > 1e-200
     return np.where(usable, top / np.where(usable, bottom, 1), otherwise)
 
 
@@ -24,13 +24,25 @@ def count_known(values: Array, axis: int = -1) -> Array:
 
 
 def positive(rows: Array) -> Array:
-    """Whether all that is known of each row is above zero: (rows, 1)."""
-    return ~np.asarray(np.any(rows <= 0, axis=1, keepdims=True))
+    """Whether all that is known of each row is above zero, by more than rounding: (rows, 1)."""
+    least = 1e-15 * np.fmax.reduce(rows, axis=1, keepdims=True, initial=0)
+    return ~np.asarray(np.any(rows <= least, axis=1, keepdims=True))
 
 
 def mean(values: Array, axis: int = -1) -> Array:
     """The mean of what is known along an axis, which is kept; NaN if nothing is."""
     return ratio(filled(values).sum(axis, keepdims=True), count_known(values, axis), np.nan)
+
+
+def median(rows: Array) -> Array:
+    """The lower median of what is known: (rows, 1); NaN if nothing is."""
+    middle = np.maximum(count_known(rows).astype(np.int64) - 1, 0) // 2
+    return np.take_along_axis(np.sort(rows), middle, axis=1)
+
+
+def sparse(rows: Array) -> Array:
+    """Whether over a third of what is known of each row is zero: (rows, 1)."""
+    return np.asarray(3 * np.sum(rows == 0, axis=1, keepdims=True) > count_known(rows))
 
 
 def last_known(rows: Array) -> Array:

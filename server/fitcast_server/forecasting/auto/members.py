@@ -4,12 +4,14 @@ import numpy as np
 from msgspec import Struct
 
 from fitcast.table import Floats
+from fitcast_server.forecasting.auto.effects.responses import FAINTEST_GAIN
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.masked import Array, ratio
 from fitcast_server.forecasting.auto.network import Network, widened
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.smoothing import smooth
 from fitcast_server.forecasting.naive import seasonal_naive
+from fitcast_server.forecasting.per_series import PerSeries
 
 NAMES = ("networks", "Theta", "damped trend")
 FEW_POINTS = 4
@@ -27,6 +29,19 @@ class Networks(Struct, frozen=True, eq=False):
     weights: Array
 
 
+class Outlook(PerSeries, frozen=True, eq=False):
+    """point: (origins, horizon). margins: (origins, 2, horizon). known: (origins, 1) points."""
+
+    point: Floats
+    margins: Floats
+    known: Array
+
+    def under(self, gain: Floats, shift: Floats) -> "Outlook":
+        """With the effects of covariates put back."""
+        margins = self.margins * np.maximum(gain, FAINTEST_GAIN)[:, None]
+        return Outlook(self.point * gain + shift, margins, self.known)
+
+
 class Opinions(Struct, frozen=True, eq=False):
     """What the members say, in the order of `NAMES`.
 
@@ -40,8 +55,7 @@ class Opinions(Struct, frozen=True, eq=False):
     heard: Array
     known: Array
 
-    def blend(self, shares: Floats) -> tuple[Floats, Floats]:
-        """The point, (origins, horizon), and its margins, (origins, 2, horizon)."""
+    def blend(self, shares: Floats) -> Outlook:
         weights = shares[:, None, None] * np.stack(np.broadcast_arrays(self.heard, 1, 1))
         weights = ratio(weights, weights.sum(axis=0))
         # Summing differences keeps the digits of a series far from zero, and a constant exact.
@@ -49,7 +63,7 @@ class Opinions(Struct, frozen=True, eq=False):
         dissent = (weights * abs(self.points - point)).sum(axis=0)
         say = np.minimum(_NETWORK_MARGIN * weights[0], 1)[:, None]
         margins = say * self.margins[0] + (1 - say) * self.margins[1]
-        return point, np.hypot(margins, dissent[:, None])
+        return Outlook(point, np.hypot(margins, dissent[:, None]), self.known)
 
 
 def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions:

@@ -22,12 +22,13 @@ from fitcast_server.forecasting.auto.masked import (
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.auto.seasonality import deseason
 from fitcast_server.forecasting.auto.theta import theta
+from fitcast_server.forecasting.per_series import PerSeries
 
 _NOISY = 1.2
 _CUSHION = 0.2
 
 
-class Smoothed(Struct, frozen=True, eq=False):
+class Smoothed(PerSeries, frozen=True, eq=False):
     """Two forecasts and the size of miss to expect, each (origins, horizon), from `known` points.
 
     Forecasts are NaN where nothing is known within `memory`.
@@ -46,18 +47,15 @@ def memory(horizon: int, seasons: tuple[int, ...]) -> int:
 
 def smooth(origins: Origins, horizon: int, seasons: tuple[int, ...]) -> Smoothed:
     points = memory(horizon, seasons)
-    parts = [
-        _smooth(batch.history(points), horizon, seasons)
-        for batch in origins.batches(max(points, 1024))
-    ]
-    return Smoothed(*map(np.concatenate, zip(*parts, strict=True)))
+    batches = origins.batches(max(points, 1024))
+    return Smoothed.joined(_smooth(batch.history(points), horizon, seasons) for batch in batches)
 
 
 def _filtered_points(horizon: int, seasons: tuple[int, ...]) -> int:
     return max(300, min(8 * horizon, 4000), min(4 * min(seasons, default=1), 1500))
 
 
-def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> tuple[Array, ...]:
+def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> Smoothed:
     plain = deseason(history, seasons, horizon)
     rows = plain.rest[:, -_filtered_points(horizon, seasons) :]
     last = last_known(plain.rest)
@@ -69,7 +67,7 @@ def _smooth(history: Floats, horizon: int, seasons: tuple[int, ...]) -> tuple[Ar
     level, error = theta(for_theta.measure(rows), horizon)
     damped = damped_trend(for_damped.measure(rows), horizon, min(seasons, default=1))
     error = for_theta.values(level + error / 2) - for_theta.values(level - error / 2)
-    return (
+    return Smoothed(
         for_theta.values(level) * plain.gain + plain.shift,
         for_damped.values(damped) * plain.gain + plain.shift,
         # Errors in sample are smaller by the seasons' own, and those to come larger by it.

@@ -7,13 +7,15 @@ from fitcast_server.forecasting.auto.masked import (
     Array,
     count_known,
     filled,
+    mean,
     ratio,
     slope,
     softmin,
 )
 
 _GAINS = np.array([0.002, 0.01, 0.03, 0.07, 0.15, 0.3, 0.5, 0.7, 0.85, 1.0], np.float32)[:, None]
-_DRIFT_KEPT = 0.6
+_LEAST_DRIFT, _MOST_DRIFT = 0.3, 0.9
+_CHANCE_DRIFT, _WANDER_STEPS = 20, 3
 _POINTS_TO_TRUST_LEADS = 100
 
 
@@ -23,7 +25,7 @@ def theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:
     Short series weigh the gains by one-step errors. Long ones weigh them anew for a few lead
     times, so that a passing swing fades from their forecast.
     """
-    drift = _DRIFT_KEPT * slope(rows)
+    drift = _drift(rows)
     values = (rows - drift * np.arange(1 - rows.shape[1], 1, dtype=np.float32)).T
     levels = _levels(values)
     known = count_known(values, axis=0)
@@ -45,6 +47,16 @@ def theta(rows: Array, horizon: int) -> tuple[Floats, Floats]:
     steps = np.arange(1, horizon + 1)
     between = np.array([np.interp(steps**0.5, leads**0.5, one) for one in np.eye(len(leads))])
     return np.transpose(forecasts) @ between + drift * steps, np.transpose(errors) @ between
+
+
+def _drift(rows: Array) -> Array:
+    """Most of a slope that is steady, and little of one that a random walk could have made."""
+    whole = slope(rows)
+    moves = rows[:, _WANDER_STEPS:] - rows[:, :-_WANDER_STEPS] - _WANDER_STEPS * whole
+    wander = filled(mean(moves**2)) / _WANDER_STEPS
+    evidence = whole**2 * count_known(rows)
+    steady = ratio(evidence, evidence + _CHANCE_DRIFT * wander)
+    return np.asarray(whole * (_LEAST_DRIFT + (_MOST_DRIFT - _LEAST_DRIFT) * steady))
 
 
 def _record(values: Array, levels: Array, lead: int) -> tuple[Array, Array, Array]:

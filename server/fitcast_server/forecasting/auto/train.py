@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from fitcast.notes import Note
 from fitcast.table import Ints
 from fitcast_server.forecasting.auto.adjusted import Adjusted
-from fitcast_server.forecasting.auto.blend import Blend
-from fitcast_server.forecasting.auto.effects import Effects
+from fitcast_server.forecasting.auto.blend import Recipe
+from fitcast_server.forecasting.auto.effects.pooled import Effects
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.fitting import Trainer
 from fitcast_server.forecasting.auto.holdout import training_lengths, validation_origins
@@ -56,8 +56,9 @@ def train_blend(panel: Panel, task: Task) -> Training[Trained]:
     if cut_short or time.monotonic() >= deadline:
         message = f"the time budget of {budget:g} s cut training short; more may forecast better"
         notes.append(Note("time_budget", message))
-    blend = Blend(lens, effects, networks, verdict.shares, verdict.errors, verdict.calibration)
-    return Trained(blend, verdict.validation, tuple(notes))
+    yield ()
+    recipe = Recipe(lens, effects, networks, verdict.shares, verdict.errors, verdict.calibration)
+    return Trained(recipe.facing(panel), verdict.validation, tuple(notes))
 
 
 def warm_up() -> None:

@@ -8,7 +8,7 @@ from fitcast_server.forecasting.auto.adjusted import Adjusted
 from fitcast_server.forecasting.auto.features import Lens
 from fitcast_server.forecasting.auto.intervals import Calibration
 from fitcast_server.forecasting.auto.masked import filled, mean, ratio, softmin
-from fitcast_server.forecasting.auto.members import Networks
+from fitcast_server.forecasting.auto.members import Networks, consult
 from fitcast_server.forecasting.auto.origins import Origins
 from fitcast_server.forecasting.engine import Validation
 from fitcast_server.forecasting.naive import naive_errors, seasonal_naive
@@ -50,7 +50,8 @@ def judge(
     if not len(origins):
         return Verdict(prior, np.empty(0), Calibration.default(horizon), None)
 
-    opinions = adjusted.consult(origins, lens, networks)
+    opinions = consult(origins, lens, networks)
+    gain, shift = adjusted.effects_after(origins, horizon)
     actual = origins.read(np.arange(horizon), panel.values)
     naive = seasonal_naive(panel, origins.positions, horizon, lens.season)
 
@@ -61,14 +62,15 @@ def judge(
     stretches = np.column_stack([origins.series, (origins.stop - origins.past - 1) // horizon])
     horizons = len(np.unique(stretches, axis=0))
     points = np.where(opinions.heard, opinions.points, opinions.points[[1, 1, 2]])
-    errors = np.array([error(member) for member in points])
+    errors = np.array([error(member * gain + shift) for member in points])
     shares = _shares(prior, errors, horizons)
 
-    point, margins = opinions.blend(shares)
+    outlook = opinions.blend(shares).under(gain, shift)
+    point = outlook.point
     # The errors along one horizon mostly share a cause, so they count as only a few.
     calibration = Calibration.fit(
         actual - point,
-        margins,
+        outlook.margins,
         independent=horizons * horizon**0.3,
         stretches=horizons / len(np.unique(origins.series)),
     )

@@ -3,22 +3,25 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fitcast.errors import InvalidInput
 from fitcast.notes import Note
 from fitcast.table import Floats, Ints
 from fitcast_server.forecasting.dense import forward, unflatten, weight_count
-from fitcast_server.forecasting.engine import Outlook
+from fitcast_server.forecasting.engine import Forecast
+from fitcast_server.forecasting.per_series import PerSeries
 from fitcast_server.tables.panel import Panel, latest
 
 _CELLS_PER_BATCH = 2**20
 
 
-class Scaler(Struct, frozen=True, eq=False):
+class Scaler(PerSeries, frozen=True, eq=False):
     """Means and standard deviations: of each series, or of each covariate."""
 
     means: Floats
@@ -46,9 +49,6 @@ class Scaler(Struct, frozen=True, eq=False):
         sizes = np.where(self.means == 0, 1, np.abs(self.means))
         return np.where(self.deviations > 0, self.deviations, sizes)
 
-    def take(self, rows: Ints) -> "Scaler":
-        return Scaler(self.means[rows], self.deviations[rows])
-
     def apply(self, values: NDArray[np.floating]) -> Floats:
         """Standardise along the last axis."""
         return (values - self.means) / self.units
@@ -58,7 +58,7 @@ class Network(Struct, frozen=True, eq=False, tag="network"):
     """Maps a window, and then each future step's covariates, to the horizon.
 
     widths: from the inputs to the outputs. held_out: validation points a series.
-    scaler: of the series that it was trained on. With `scale` off it only sizes intervals.
+    tails, scaler: of the series that it faces. With `scale` off, the scaler only sizes intervals.
     errors: (quantiles, horizon), evenly spaced quantiles of the validation's absolute errors, in
         each series' units; `error_count` is how many errors the step with fewest had.
     """
@@ -69,6 +69,7 @@ class Network(Struct, frozen=True, eq=False, tag="network"):
     weights: Floats
     scale: bool
     held_out: int
+    tails: Panel
     scaler: Scaler
     covariate_scaler: Scaler
     seasons: tuple[int, ...]
@@ -77,25 +78,33 @@ class Network(Struct, frozen=True, eq=False, tag="network"):
     error_count: int = 0
 
     @property
-    def memory(self) -> int:
-        return self.window
+    def notes(self) -> tuple[Note, ...]:
+        if not (short := np.count_nonzero(self.tails.lengths < self.window)):
+            return ()
+        padded = f"{short:,} series shorter than the window of {self.window} points"
+        return (Note("short_series", f"{padded} were padded with their first value."),)
 
-    def forecast(
-        self, panel: Panel, future: NDArray[np.float32], scaler: Scaler | None = None
-    ) -> Outlook:
-        """Without a `scaler`, each series is scaled as training would have scaled it."""
-        if scaler is None:
+    def facing(self, panel: Panel, *, windows: bool = False) -> Self:
+        """New series are scaled as training would scale them, and windows as their one series."""
+        if windows and len(self.tails) == 1:
+            scaler = self.scaler.take(np.zeros(len(panel), np.int64))
+        else:
             needed = self.window + self.widths[-1]
             scaler = Scaler.of_series(panel, training_lengths(panel, needed, self.held_out))
-        point = self.predict(panel, panel.bounds[1:], scaler, future)
-        notes: tuple[Note, ...] = ()
-        if short := np.count_nonzero(panel.lengths < self.window):
-            padded = f"{short:,} series shorter than the window of {self.window} points"
-            notes = (Note("short_series", f"{padded} were padded with their first value."),)
-        return Outlook(point, scaler.units[:, None], notes)
+        return replace(self, tails=panel.tail(self.window), scaler=scaler)
+
+    def take(self, series: Ints) -> Self:
+        return replace(self, tails=self.tails.take(series), scaler=self.scaler.take(series))
+
+    def forecast(self, future: NDArray[np.float32], levels: Sequence[float]) -> Forecast:
+        """Intervals are split conformal: each step's margin is a quantile of its errors."""
+        point = self.predict(self.tails, self.tails.bounds[1:], future)
+        quantiles = np.reshape([self._margins(level) for level in levels], (-1, 1, point.shape[1]))
+        margins = quantiles * self.scaler.units[:, None]
+        return Forecast(point, np.stack([point - margins, point + margins], axis=1))
 
     def predict(
-        self, panel: Panel, origins: Ints, scaler: Scaler, future: NDArray[np.float32] | None = None
+        self, panel: Panel, origins: Ints, future: NDArray[np.float32] | None = None
     ) -> Floats:
         """(origins, horizon), from the windows that end before `origins` in `panel.values`.
 
@@ -115,16 +124,11 @@ class Network(Struct, frozen=True, eq=False, tag="network"):
             if not self.scale:
                 point[rows] = forward(layers, np.hstack([windows, extras]))
                 continue
-            own = scaler.take(series)
+            own = self.scaler.take(series)
             outputs = forward(layers, np.hstack([own.apply(windows), extras]))
             constant = (own.deviations == 0) & (windows == own.means).all(axis=1, keepdims=True)
             point[rows] = own.means + np.where(constant, 0, outputs) * own.units
         return point
-
-    def bounds(self, outlook: Outlook, levels: Sequence[float]) -> Floats:
-        """Split conformal intervals: each step's margin is a quantile of its validation errors."""
-        margins = np.array([self._margins(level) * outlook.spread for level in levels])
-        return np.stack([outlook.point - margins, outlook.point + margins], axis=1)
 
     def supports(self, level: float) -> bool:
         return self.error_count >= _errors_needed(level)

@@ -80,6 +80,7 @@ class Trainer:
             weights=weights,
             scale=spec.scale,
             held_out=spec.validation,
+            tails=windows.panel.tail(spec.window),
             scaler=windows.scaler,
             covariate_scaler=windows.covariate_scaler,
             seasons=self._task.seasons or (),
@@ -138,7 +139,7 @@ class Trainer:
 def _validate(network: Network, windows: Windows) -> tuple[Network, Validation]:
     """Forecast the held-out points, and keep the errors for intervals."""
     panel, origins, horizon = windows.panel, windows.validation, network.widths[-1]
-    predicted = network.predict(panel, origins, windows.scaler)
+    predicted = network.predict(panel, origins)
     actual = panel.values[origins[:, None] + np.arange(horizon)]
     naive = seasonal_naive(panel, origins, horizon, min(network.seasons, default=1))
     units = windows.scaler.units[np.searchsorted(panel.bounds, origins) - 1]
