@@ -16,7 +16,7 @@ Examples = dict[str, Array]
 
 _MOST_CELLS, _MOST_ROWS = 2**26, 2**17
 _FEW_ROWS = 2**14
-_COMMON_SHAPE = Network(inputs=152, paths=7, horizon=24)
+_COMMON_SHAPE = Network(inputs=152, paths=6, horizon=24)
 _HEAVIEST_ROW = 10
 
 

@@ -1,7 +1,5 @@
 """Turns the past of an origin into what a network reads, free of the series' level and scale."""
 
-from itertools import count
-from math import gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,6 @@ from fitcast_server.forecasting.auto.masked import (
     filled,
     last_known,
     mean,
-    median,
     ratio,
     sparse,
     typical_change,
@@ -24,7 +21,6 @@ _HORIZONS_SEEN = 2.5
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 12, 384
 _SHORT_CYCLES, _LONG_CYCLES = 7, 4
 _LEAD_IN = 24
-_WINDOWS_RECALLED, _RECALLED_POINTS = 6, 64
 _PROBES, _CLEARLY_CLOSER = 48, 0.7
 
 
@@ -68,12 +64,12 @@ class Lens(Struct, frozen=True):
     @property
     def memory(self) -> int:
         reach = (season * self._cycles(season) + _LEAD_IN for season in self.seasons)
-        return max([self.window, self._stride * _RECALLED_POINTS, *reach])
+        return max([self.window, *reach])
 
     @property
     def cells(self) -> int:
         """About how many numbers an origin's features take."""
-        return 2 * self.window + (4 + 5 * len(self.seasons)) * self.horizon
+        return 2 * self.window + (3 + 5 * len(self.seasons)) * self.horizon
 
     def __call__(self, origins: Origins) -> Features:
         window = origins.read(np.arange(-self.window, 0))
@@ -108,13 +104,6 @@ class Lens(Struct, frozen=True):
                 longer = self._repeats_better(origins, season)
                 base = np.where(longer, clues.paths[1], base)
                 inputs.append(longer)
-
-        # A level may return to where it lay before the window.
-        recalled = standard(origins.read(-1 - self._stride * np.arange(_RECALLED_POINTS)))
-        pull = filled(median(recalled)) - filled(mean(recent))
-        inputs.append(np.arcsinh(pull))
-        paths.append((base if self.seasons else paths[0]) + pull)
-
         paths = [np.clip((path - base) / scale, -30, 30) for path in paths]
 
         return Features(
@@ -124,12 +113,6 @@ class Lens(Struct, frozen=True):
             scale * spread,
             largely_zero,
         )
-
-    @property
-    def _stride(self) -> int:
-        """The steps between recalled points, which fall on every phase of the season alike."""
-        least = -(-_WINDOWS_RECALLED * self.window // _RECALLED_POINTS)
-        return next(stride for stride in count(least) if gcd(stride, self.season) == 1)
 
     def _cycles(self, season: int) -> int:
         return _SHORT_CYCLES if season == self.season else _LONG_CYCLES

@@ -34,12 +34,6 @@ def mean(values: Array, axis: int = -1) -> Array:
     return ratio(filled(values).sum(axis, keepdims=True), count_known(values, axis), np.nan)
 
 
-def median(rows: Array) -> Array:
-    """The lower median of what is known: (rows, 1); NaN if nothing is."""
-    middle = np.maximum(count_known(rows).astype(np.int64) - 1, 0) // 2
-    return np.take_along_axis(np.sort(rows), middle, axis=1)
-
-
 def sparse(rows: Array) -> Array:
     """Whether over a third of what is known of each row is zero: (rows, 1)."""
     return np.asarray(3 * np.sum(rows == 0, axis=1, keepdims=True) > count_known(rows))
