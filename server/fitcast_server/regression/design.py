@@ -149,7 +149,8 @@ class Design:
                 start += len(piece)
                 if tally.fault:
                     return
-                if filled > capacity / 2:
+                # Rather than cut the next table in two, end a block that is half full.
+                if filled > max(capacity / 2, capacity - len(piece)):
                     yield self._block(cells[:filled], weights[:filled], tally)
                     filled = 0
         if filled:
