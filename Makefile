@@ -29,7 +29,7 @@ bench: $(READY) .venv-mlserver/.ready ## Time fitcast beside its peers; ARGS nam
 	@$(BIN)/python -m compileall -q client server
 	$(BIN)/python -m benchmarks $(ARGS)
 
-accuracy: $(READY) .venv-statsforecast/.ready ## Score the default forecaster on public competitions
+accuracy: $(READY) .venv-statsforecast/.ready .venv-neuralforecast/.ready ## Score the default forecaster on public competitions
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 soak: $(READY) ## Run the long forms of the load and failure tests
@@ -63,3 +63,6 @@ $(PROTOC)/.ready: Makefile
 
 .venv-statsforecast/.ready:
 	@scripts/make-env $(@D) 'statsforecast==2.1.*'
+
+.venv-neuralforecast/.ready:
+	@scripts/make-env $(@D) 'neuralforecast==3.3.*'

@@ -12,42 +12,47 @@ from benchmarks.accuracy import peers, sets
 from benchmarks.harness import extra_memory
 from tests.support.servers import Server
 
-ALONE = 40
+ALONE = 100
 
 
 def forecast(client, problem):
-    """Point, low and high at 80%, and seconds."""
     table, started = problem.table(), time.perf_counter()
     columns = {"target": "value", "time": "time", "series": "id"}
     model = client.train_forecaster(table, horizon=problem.horizon, **columns).result()
     result = model.forecast(levels=[80])
-    return result.point, *result.interval(80), time.perf_counter() - started
+    return peers.Answer(result.point, *result.interval(80), time.perf_counter() - started)
 
 
 def competitions(client, inside):
-    ratios, errors = [], {"m3": [], "tourism": []}
+    """Three tables: errors, intervals and seconds."""
+    errors, intervals, seconds, percentages = [], [], [], {"m3": [], "tourism": []}
     for name in sets.COMPETITIONS:
         problem = _competition(name, inside)
-        point, *interval, seconds = forecast(client, problem)
-        others = peers.forecasts(problem)
-        _, *ets_interval, ets_seconds = others["AutoETS"]
-        row = {"Set": name, **_beside_peers(problem, point, others)}
-        ratios.append(row["Over the better"])
-        source, misses = name.split("-")[0], abs(problem.actual - point)
-        size = (abs(problem.actual) + abs(point)) / 2 if source == "m3" else abs(problem.actual)
-        errors[source] += list(100 * (misses / size).ravel())
-        yield row | {
-            "80% coverage": f"{problem.coverage(*interval):.1f}",
-            "AutoETS's coverage": f"{problem.coverage(*ets_interval):.1f}",
-            "Interval score": problem.interval_score(*interval),
-            "AutoETS's score": problem.interval_score(*ets_interval),
-            "Seconds": f"{seconds:.1f}",
-            "AutoETS's seconds": f"{ets_seconds:.1f}",
+        others = {peer: peers.forecast(peer, problem) for peer in peers.HOMES}
+        ours, ets = forecast(client, problem), others["AutoETS"]
+        errors.append({"Set": name, **_beside_peers(problem, ours.point, others)})
+        intervals.append(
+            {
+                "Set": name,
+                "80% coverage": f"{problem.coverage(ours):.1f}",
+                "AutoETS's coverage": f"{problem.coverage(ets):.1f}",
+                "Interval score": problem.interval_score(ours),
+                "AutoETS's score": problem.interval_score(ets),
+            }
+        )
+        times = {
+            peer: f"{other.seconds:.1f} s ({other.seconds / ours.seconds:.1f}×)"
+            for peer, other in others.items()
         }
+        seconds.append({"Set": name, "fitcast": f"{ours.seconds:.1f} s", **times})
+        source, misses = name.split("-")[0], abs(problem.actual - ours.point)
+        size = (abs(problem.actual) + abs(ours.point)) / 2 if source == "m3" else problem.actual
+        percentages[source] += list(100 * abs(misses / size).ravel())
+    yield from (*errors, *intervals, *seconds)
     yield {
-        "Geometric mean over the better": gmean(ratios),
-        "M3 sMAPE": np.mean(errors["m3"]),
-        "Tourism MAPE": np.mean(errors["tourism"]),
+        "Geometric mean over the best": gmean([row["Over the best"] for row in errors]),
+        "M3 sMAPE": np.mean(percentages["m3"]),
+        "Tourism MAPE": np.mean(percentages["tourism"]),
     }
 
 
@@ -60,33 +65,39 @@ def alone(client, inside):
     for name in sets.SINGLE_FILES if sets.FILES.is_dir() else ():
         problems[name] = sets.single_file(name).inside() if inside else sets.single_file(name)
     for name, problem in problems.items():
-        results = [forecast(client, problem.take([row])) for row in range(len(problem.past))]
-        *paths, seconds = zip(*results, strict=True)
-        point, low, high = map(np.concatenate, paths)
+        answers = [forecast(client, problem.take([row])) for row in range(len(problem.past))]
+        *paths, seconds = zip(*answers, strict=True)
+        ours = peers.Answer(*map(np.concatenate, paths), np.median(seconds))
+        others = {peer: peers.forecast(peer, problem) for peer in ("AutoETS", "AutoTheta")}
         yield {
             "Series": name,
-            **_beside_peers(problem, point, peers.forecasts(problem)),
-            "80% coverage": f"{problem.coverage(low, high):.0f}",
-            "Median seconds": f"{np.median(seconds):.1f}",
+            "Forecasts": str(len(answers)),
+            **_beside_peers(problem, ours.point, others),
+            "80% coverage": f"{problem.coverage(ours):.0f}",
+            "Median seconds": f"{ours.seconds:.1f}",
         }
 
 
 def hourly(client, inside):
     problem = _competition("m4-hourly", inside)
-    point, *interval, seconds = forecast(client, problem)
-    coverage = problem.coverage(*interval)
-    yield {"M4 hourly MASE": problem.mase(point), "80% coverage": coverage, "Seconds": seconds}
+    ours = forecast(client, problem)
+    scores = {"M4 hourly MASE": problem.mase(ours.point), "80% coverage": problem.coverage(ours)}
+    yield {**scores, "Seconds": ours.seconds}
 
 
 def juice(client, inside):
     past, future = sets.orange_juice(144 if inside else 152)
     columns = {"target": "units", "time": "week", "series": ["store", "brand"]}
-    started = time.perf_counter()
-    run = client.train_forecaster(past, horizon=8, covariates=["price", "deal", "feat"], **columns)
-    point = run.result().forecast(future=future.drop(columns="units")).point
-    actual = future.units.to_numpy().reshape(point.shape)
-    error = np.nansum(abs(actual - point)) / np.nansum(actual)
-    yield {"Orange juice, error over units": error, "Seconds": time.perf_counter() - started}
+    for covariates in (sets.OFFERS, sets.OFFERS + sets.RIVAL_OFFERS):
+        started = time.perf_counter()
+        model = client.train_forecaster(past, horizon=8, covariates=covariates, **columns).result()
+        point = model.forecast(future=future.drop(columns="units")).point
+        actual = future.units.to_numpy().reshape(point.shape)
+        yield {
+            "Orange juice, with": ", ".join(covariates),
+            "Error over units": np.nansum(abs(actual - point)) / np.nansum(actual),
+            "Seconds": time.perf_counter() - started,
+        }
 
 
 def scale(client, _):
@@ -99,13 +110,13 @@ def scale(client, _):
         sales = random.poisson(rate).astype(float)
         problem = sets.Problem(list(sales[:, :1000]), sales[:, 1000:], 7, "D")
         with extra_memory() as peak:
-            point, *interval, seconds = forecast(client, problem)
+            ours = forecast(client, problem)
         yield {
             "Series of 1,000 days": f"{count:,}",
-            "MASE": problem.mase(point),
+            "MASE": problem.mase(ours.point),
             "The true rate's": problem.mase(rate[:, 1000:]),
-            "80% coverage": f"{problem.coverage(*interval):.1f}",
-            "Seconds": f"{seconds:.0f}",
+            "80% coverage": f"{problem.coverage(ours):.1f}",
+            "Seconds": f"{ours.seconds:.0f}",
             "Extra memory": f"{peak.bytes / 1e9:.1f} GB",
         }
 
@@ -115,9 +126,9 @@ def _competition(name, inside):
 
 
 def _beside_peers(problem, point, others):
-    scores = {name: problem.mase(answer[0]) for name, answer in others.items()}
+    scores = {name: problem.mase(answer.point) for name, answer in others.items()}
     ours = problem.mase(point)
-    return {"fitcast": ours, **scores, "Over the better": ours / min(scores.values())}
+    return {"fitcast": ours, **scores, "Over the best": ours / min(scores.values())}
 
 
 def _print_tables(rows):
@@ -135,7 +146,10 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")
     parser.add_argument("--inside", action="store_true", help="leave the test periods unseen")
+    parser.add_argument("--afresh", action="store_true", help="run the peers again, to time them")
     options = parser.parse_args()
+    if options.afresh:
+        peers.forget()
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder) / "data", warm_workers=0) as server,

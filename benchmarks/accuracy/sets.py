@@ -56,13 +56,14 @@ class Problem:
     def mase(self, point):
         return self.scaled(abs(self.actual - point))
 
-    def coverage(self, low, high):
-        return 100 * np.mean(((low <= self.actual) & (self.actual <= high))[~np.isnan(self.actual)])
+    def coverage(self, answer):
+        inside = (answer.low <= self.actual) & (self.actual <= answer.high)
+        return 100 * np.mean(inside[~np.isnan(self.actual)])
 
-    def interval_score(self, low, high):
+    def interval_score(self, answer):
         """Winkler's score of 80% intervals."""
-        outside = np.maximum(low - self.actual, 0) + np.maximum(self.actual - high, 0)
-        return self.scaled(high - low + 10 * outside)
+        outside = abs(self.actual - self.actual.clip(answer.low, answer.high))
+        return self.scaled(answer.high - answer.low + 10 * outside)
 
 
 def competition(name):
@@ -91,14 +92,19 @@ SINGLE_FILES = {
 }
 
 
-def single_file(name, origins=4):
-    """One series, as a row for each of its last few horizons."""
+def single_file(name):
+    """One series, as a row for each horizon of its second half, up to the last 24."""
     frequency, season, horizon = SINGLE_FILES[name]
     column = pd.read_csv(FILES / f"{name}.csv", index_col=0, parse_dates=True).iloc[:, 0]
     values = column.asfreq(frequency).to_numpy(float)
+    origins = min(len(values) // 2 // horizon, 24)
     ends = len(values) - horizon * np.arange(1, origins + 1)
     actual = np.array([values[end : end + horizon] for end in ends])
     return Problem([values[:end] for end in ends], actual, season, frequency)
+
+
+OFFERS = ["price", "deal", "feat"]
+RIVAL_OFFERS = [f"rivals' {name}" for name in OFFERS]
 
 
 def orange_juice(last_week):
@@ -106,7 +112,8 @@ def orange_juice(last_week):
     keys = ["store", "brand"]
     sales = pd.read_csv(FILES / "orange-juice-panel.csv").set_index([*keys, "week"])
     weeks = sales.unstack().stack(future_stack=True).reset_index()
-    covariates = ["price", "deal", "feat"]
-    weeks[covariates] = weeks.groupby(keys)[covariates].ffill()
+    weeks[OFFERS] = weeks.groupby(keys)[OFFERS].ffill()
     weeks = weeks.dropna(subset="price")
+    shelf = weeks.groupby(["store", "week"])[OFFERS]
+    weeks[RIVAL_OFFERS] = (shelf.transform("sum") - weeks[OFFERS]) / (shelf.transform("count") - 1)
     return weeks[weeks.week <= last_week], weeks[weeks.week.between(last_week + 1, last_week + 8)]
