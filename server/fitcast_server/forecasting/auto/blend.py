@@ -97,7 +97,8 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
 
     def describe(self) -> list[str]:
         recipe = self.recipe
-        weighted = zip(NAMES, recipe.shares, strict=True)
+        shares = recipe.shares.round(2)
+        weighted = zip(NAMES, shares, strict=True)
         lines = ["Blend: " + ", ".join(f"{name} {share:.0%}" for name, share in weighted if share)]
         if recipe.networks:
             shape = recipe.networks.shape
@@ -110,7 +111,7 @@ class Blend(Struct, frozen=True, eq=False, tag="blend"):
             form = "add to each series" if adds else "multiply series that are never negative"
             lines.append(f"Covariates: their effects {form}")
         if len(recipe.errors):
-            scores = zip([*NAMES, "blend"], recipe.errors, [*recipe.shares, 1], strict=True)
+            scores = zip([*NAMES, "blend"], recipe.errors, [*shares, 1], strict=True)
             listed = ", ".join(f"{name} {error:.2f}" for name, error, share in scores if share)
             lines.append(f"Held-out error, with seasonal naive at 1: {listed}")
         return lines
