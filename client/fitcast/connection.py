@@ -19,6 +19,13 @@ Tls = bool | str | os.PathLike[str] | None
 _PAUSE_SECONDS = 0.1
 _RETRY_SECONDS = 3.0
 
+# gRPC reports only the last address that it tried, which can hide a failed handshake.
+_IN_CLEAR = "without TLS (for a server with TLS, set tls or FITCAST_TLS)"
+_OVER_TLS = (
+    "over TLS (for a self-signed certificate, set tls or FITCAST_TLS to its path; "
+    "tls=False would send everything in clear)"
+)
+
 # Statuses that gRPC itself raises, which have no reason beside them.
 _TRANSPORT_ERRORS: dict[grpc.StatusCode, type[errors.FitcastError]] = {
     grpc.StatusCode.UNAVAILABLE: errors.Unavailable,
@@ -95,8 +102,8 @@ class Connection:
             return errors.from_reason(reason, details)
         error = _TRANSPORT_ERRORS.get(failure.code(), errors.FitcastError)
         if error is errors.Unavailable:
-            how = " over TLS (tls=False would send everything in clear)" if self._tls else ""
-            details = f"cannot reach a fitcast server at {self.address}{how}: {details}"
+            how = _OVER_TLS if self._tls else _IN_CLEAR
+            details = f"cannot reach a fitcast server at {self.address} {how}: {details}"
         elif error is errors.LimitExceeded:
             details += "; the server's limit is --max-message-bytes"
         return error(details)

@@ -23,10 +23,10 @@ def progress_bar(feed: Feed, total: int | None, shown: bool | None) -> Iterator[
             if feed.progress:
                 latest = feed.progress[-1]
                 bar.unit = f" {type(latest).__name__.lower()}s"
-                bar.set_description(getattr(latest, "stage", "") or "training", refresh=False)
+                bar.set_description_str(getattr(latest, "stage", "") or "training", refresh=False)
                 bar.set_postfix_str(latest.status, refresh=False)
             elif feed.queue_position:
-                bar.set_description("waiting for a worker", refresh=False)
+                bar.set_description_str("waiting for a worker", refresh=False)
             bar.update(len(feed.progress) - bar.n)
 
         yield redraw

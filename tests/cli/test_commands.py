@@ -99,6 +99,7 @@ def test_covariates_and_a_future_file(fitcast, save):
 def test_predict_with_a_forecaster_from_the_sdk(fitcast, client, save, name):
     table = {"t": np.arange(40), "deal": ["no", "yes"] * 20, "y": np.full(40, 3.0)}
     client.train_forecaster(table, time="t", covariates="deal", name=name).result()
+    assert "give --future, a file with 'deal'" in fitcast("predict", name).mistake
     outcome = fitcast("predict", name, "--future", save("t,deal\n40,no\n"))
     assert_allclose(outcome.numbers("forecast"), [3])
 

@@ -124,5 +124,8 @@ def test_tls(start_server, tmp_path):
     server = start_server(tls_cert=certificate, tls_key=key, token=FULL)
     with server.client(token=FULL, tls=certificate) as client:
         assert client.models() == []
-    with server.client(token=FULL, tls=True) as client, pytest.raises(Unavailable):
+    with (
+        server.client(token=FULL, tls=True) as client,
+        pytest.raises(Unavailable, match="self-signed"),
+    ):
         client.models()

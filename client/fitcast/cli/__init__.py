@@ -17,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A mistake is one line on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # It would log every failed handshake.
     try:
         if not (find_spec("typer") and find_spec("duckdb")):
             raise MissingExtra.of("cli", "the command line")

@@ -12,6 +12,7 @@ from typer import Argument, BadParameter, Context, Option
 from fitcast.cli import options as shared
 from fitcast.cli.output import tell_notes, write_csv
 from fitcast.cli.server import connecting
+from fitcast.errors import listed
 from fitcast.notes import Note
 from fitcast.predictions import Unseen
 from fitcast.results.forecast import Forecast
@@ -63,6 +64,9 @@ def predict(
                 return
             if keep:
                 raise BadParameter("--keep is for regressions; a forecast has its keys already")
+            if stored.covariates and not future:
+                needed = listed(stored.covariates)
+                raise BadParameter(f"give --future, a file with {needed} over the horizon")
             layout = _layout(stored, sheet)
             history = sheet and columns.read_long_table(sheet, layout)
             tell_notes(sheet.notes if sheet else ())
