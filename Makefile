@@ -25,7 +25,7 @@ lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY) .venv-mlserver/.ready ## Time fitcast beside its peers; ARGS names suites
+bench: $(READY) .venv-mlserver/.ready .venv-statsforecast/.ready ## Time fitcast beside its peers; ARGS names suites
 	@$(BIN)/python -m compileall -q client server
 	$(BIN)/python -m benchmarks $(ARGS)
 

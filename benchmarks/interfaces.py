@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from benchmarks.accuracy import peers
+from benchmarks.accuracy.sets import Problem
 from benchmarks.harness import Row, extra_memory, side_by_side, timed
 from benchmarks.peers import bare_server, predict_call
 from fitcast import MLP, AsyncClient
@@ -135,6 +138,13 @@ def hourly_table(series, points):
     )
 
 
+def theta_seconds(table, horizon):
+    """statsforecast's quickest automatic model, which fits anew for every forecast."""
+    past = list(table.load.to_numpy().reshape(table.meter.nunique(), -1))
+    problem = Problem(past, np.empty((len(past), horizon)), 24, "h")
+    return peers.forecast("AutoTheta", problem, afresh=True).seconds
+
+
 def panels(client):
     roles = {"target": "load", "time": "at", "series": "meter", "horizon": 24}
     for series in (1, 500, 5000):
@@ -144,30 +154,38 @@ def panels(client):
             options = {"network": MLP([]), "window": 24, "epochs": 1, "batch_size": 1024}
             return client.train_forecaster(data, **options, **roles).result()
 
+        def upload(data):
+            client.upload(data).delete()
+
         for holder, data in {"pandas": table, "Polars": pl.from_pandas(table)}.items():
-            yield measured(
-                f"Read {shape} and train one epoch, {holder}", partial(least_training, data)
-            )
+            work = f"Read {shape} and train one epoch, {holder}"
+            yield measured(work, partial(least_training, data), "its upload", partial(upload, data))
+        theta = {"peer": "AutoTheta", "peer_seconds": theta_seconds(table, 24)}
         run = partial(client.train_forecaster, table, name="panel", **roles)
-        with extra_memory() as peak:
-            seconds = timed(lambda run=run: run().result())
-        yield Row(f"Default forecaster on {shape}", seconds, peak_bytes=peak.bytes)
+        yield replace(first_run(f"Default forecaster on {shape}", run), **theta)
         forecast = partial(client.model("panel").forecast, levels=[80, 95])
         yield measured(f"Continue the {series:,}, with two intervals", forecast, rounds=9)
-        yield measured(f"Forecast the {series:,} from fresh history", partial(forecast, table))
+        work = f"Forecast the {series:,} from fresh history"
+        yield replace(measured(work, partial(forecast, table)), **theta)
+
+
+def first_run(work, start):
+    """Compiling included."""
+    with extra_memory() as peak:
+        seconds = timed(lambda: start().result())
+    return Row(work, seconds, peak_bytes=peak.bytes)
 
 
 def long_horizons(client):
-    table = hourly_table(1, 20_000)
+    table, roles = hourly_table(1, 20_000), {"target": "load", "time": "at"}
     for horizon in (72, 720):
-        run = partial(client.train_forecaster, table, target="load", time="at", horizon=horizon)
-        yield measured(
-            f"Default forecaster, 20,000 hours, horizon {horizon}",
-            lambda run=run: run().result(),
-            rounds=1,
-        )
-    backtest = partial(client.backtest, table[:2000], target="load", time="at", horizon=24)
-    yield measured("Backtest of 2,000 hours, 3 folds", lambda: backtest().result(), rounds=1)
+        run = partial(client.train_forecaster, table, horizon=horizon, **roles)
+        row = first_run(f"Default forecaster, 20,000 hours, horizon {horizon}", run)
+        yield replace(row, peer="AutoTheta", peer_seconds=theta_seconds(table, horizon))
+    run = partial(client.backtest, table[:2000], horizon=24, **roles)
+    folds = sum(theta_seconds(table[: 2000 - 24 * fold], 24) for fold in (1, 2, 3))
+    row = first_run("Backtest of 2,000 hours, 3 folds", run)
+    yield replace(row, peer="AutoTheta", peer_seconds=folds)
 
 
 def registry(client):

@@ -23,12 +23,14 @@ def forecast(client, problem):
     return peers.Answer(result.point, *result.interval(80), time.perf_counter() - started)
 
 
-def competitions(client, inside):
+def competitions(client, options):
     """Three tables: errors, intervals and seconds."""
     errors, intervals, seconds, percentages = [], [], [], {"m3": [], "tourism": []}
     for name in sets.COMPETITIONS:
-        problem = _competition(name, inside)
-        others = {peer: peers.forecast(peer, problem) for peer in peers.HOMES}
+        problem = _competition(name, options.inside)
+        others = {
+            peer: peers.forecast(peer, problem, afresh=options.afresh) for peer in peers.HOMES
+        }
         ours, ets = forecast(client, problem), others["AutoETS"]
         errors.append({"Set": name, **_beside_peers(problem, ours.point, others)})
         intervals.append(
@@ -56,14 +58,16 @@ def competitions(client, inside):
     }
 
 
-def alone(client, inside):
+def alone(client, options):
     """A model for each series, which sees no other."""
-    problems = {name: _competition(name, inside) for name in sets.COMPETITIONS}
+    problems = {name: _competition(name, options.inside) for name in sets.COMPETITIONS}
     random = np.random.default_rng(0)
     for name, problem in problems.items():
         problems[name] = problem.take(random.choice(len(problem.past), ALONE, replace=False))
     for name in sets.SINGLE_FILES if sets.FILES.is_dir() else ():
-        problems[name] = sets.single_file(name).inside() if inside else sets.single_file(name)
+        problems[name] = (
+            sets.single_file(name).inside() if options.inside else sets.single_file(name)
+        )
     for name, problem in problems.items():
         answers = [forecast(client, problem.take([row])) for row in range(len(problem.past))]
         *paths, seconds = zip(*answers, strict=True)
@@ -78,15 +82,15 @@ def alone(client, inside):
         }
 
 
-def hourly(client, inside):
-    problem = _competition("m4-hourly", inside)
+def hourly(client, options):
+    problem = _competition("m4-hourly", options.inside)
     ours = forecast(client, problem)
     scores = {"M4 hourly MASE": problem.mase(ours.point), "80% coverage": problem.coverage(ours)}
     yield {**scores, "Seconds": ours.seconds}
 
 
-def juice(client, inside):
-    past, future = sets.orange_juice(144 if inside else 152)
+def juice(client, options):
+    past, future = sets.orange_juice(144 if options.inside else 152)
     columns = {"target": "units", "time": "week", "series": ["store", "brand"]}
     for covariates in (sets.OFFERS, sets.OFFERS + sets.RIVAL_OFFERS):
         started = time.perf_counter()
@@ -146,10 +150,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")
     parser.add_argument("--inside", action="store_true", help="leave the test periods unseen")
-    parser.add_argument("--afresh", action="store_true", help="run the peers again, to time them")
+    parser.add_argument("--afresh", action="store_true", help="time the competitions' peers anew")
     options = parser.parse_args()
-    if options.afresh:
-        peers.forget()
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder) / "data", warm_workers=0) as server,
@@ -160,7 +162,7 @@ def main():
             if name in ("hourly", "juice") and not sets.FILES.is_dir():
                 print(f"\n{name} needs the public data sets: see CONTRIBUTING.md")
             else:
-                _print_tables(suites[name](client, options.inside))
+                _print_tables(suites[name](client, options))
 
 
 main()

@@ -27,23 +27,17 @@ class Answer(NamedTuple):
     seconds: float
 
 
-def forecast(name, problem):
+def forecast(name, problem, *, afresh=False):
     """Answers are kept, for they take minutes."""
     past = [values.tolist() for values in problem.past]
     question, home = pickle.dumps((name, past, problem.horizon, problem.season)), HOMES[name]
     kept = home / f"answer-{hashlib.sha256(question).hexdigest()[:16]}.npz"
-    if not kept.exists():
+    if afresh or not kept.exists():
         with tempfile.TemporaryDirectory() as folder:
             command = [(home / "bin/python").absolute(), "-P", __file__, kept.absolute()]
             subprocess.run(command, input=question, cwd=folder, check=True)
     answer = np.load(kept)
     return Answer(*answer["paths"], float(answer["seconds"]))
-
-
-def forget():
-    for home in HOMES.values():
-        for kept in home.glob("answer-*.npz"):
-            kept.unlink()
 
 
 def _statistical(name, horizon, season):
