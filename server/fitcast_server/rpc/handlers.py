@@ -25,9 +25,9 @@ _LONGEST_MESSAGE_BYTES = 1800
 
 
 def method_handlers(service: Service, settings: Settings) -> dict[str, Handler]:
-    access, streams = Access(settings), _Streams(settings.max_streams)
+    streams = _Streams(settings.max_streams)
     return {
-        name: _Call(method, getattr(service, _snake_case(name)), access, streams).handler()
+        name: _Call(method, getattr(service, _snake_case(name)), settings, streams).handler()
         for name, method in METHODS.items()
     }
 
@@ -53,14 +53,15 @@ class _Call:
     """Requests arrive as bytes, so that none is parsed before its sender is let in."""
 
     def __init__(
-        self, method: Method, behaviour: Callable[..., Any], access: Access, streams: _Streams
+        self, method: Method, behaviour: Callable[..., Any], settings: Settings, streams: _Streams
     ) -> None:
         self._method, self._behaviour = method, behaviour
         self._parser = parse_batch if method.streams_requests else method.request.FromString
         is_long = method.streams_requests or method.streams_responses
         is_long |= method.name == "SolveNormalEquation"
-        self._access, self._hold = access, streams.hold if is_long else nullcontext
-        self._succeeded = CALLS.labels(method.name, "OK")
+        self._access, self._hold = Access(settings), streams.hold if is_long else nullcontext
+        # Recording a call adds a fiftieth to one row's `Predict`, so it waits to be asked for.
+        self._succeeded = CALLS.labels(method.name, "OK") if settings.metrics else None
 
     def handler(self) -> Handler:
         serialize = self._method.response.SerializeToString
@@ -80,7 +81,8 @@ class _Call:
                 response = self._behaviour(parsed, context)
         except Exception as error:
             self._abort(error, context, started)
-        self._succeeded.observe(time.perf_counter() - started)
+        if self._succeeded:
+            self._succeeded.observe(time.perf_counter() - started)
         return response
 
     def _stream(self, request: bytes, context: grpc.ServicerContext) -> Iterator[Any]:
@@ -91,7 +93,8 @@ class _Call:
                 yield from self._behaviour(self._parse(request), context)
         except Exception as error:
             self._abort(error, context, started)
-        self._succeeded.observe(time.perf_counter() - started)
+        if self._succeeded:
+            self._succeeded.observe(time.perf_counter() - started)
 
     def _parse(self, request: bytes) -> Any:
         try:
