@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 HORIZON = 12
 
@@ -69,3 +70,16 @@ def test_rare_sales_keep_their_rate_with_and_without_a_deal(client, random):
     point = forecast(client, random.poisson(0.2 + 0.4 * deal).astype(float), deal=deal)
     dealt = deal[:, -HORIZON:]
     assert (point[~dealt].mean(), point[dealt].mean()) == pytest.approx((0.2, 0.6), rel=0.2)
+
+
+def test_useless_covariates_spoil_neither_the_point_nor_the_interval(client, random):
+    table = pd.DataFrame(random.normal(size=(360, 60))).add_prefix("c")
+    covariates, rate = list(table), 50 + 5 * table.c0.to_numpy()
+    table["units"] = rate + random.normal(size=len(table))
+    options = {"target": "units", "covariates": covariates, "season": 1, "horizon": 60}
+    model = client.train_forecaster(table[:300], **options).result()
+    result = model.forecast(future=table[300:], levels=[80])
+    assert np.mean(abs(result.point[0] - rate[300:])) < 0.5
+    low, high = result.interval(80)
+    over_the_noise = np.mean(high - low) / (2 * stats.norm.ppf(0.9))
+    assert 0.9 < over_the_noise < 2

@@ -38,6 +38,9 @@ class Adjusted(Struct, frozen=True, eq=False):
     def origins(self, series: Ints, past: Ints, stop: Ints) -> Origins:
         return Origins(self.panel, series, past, stop, self.spikes)
 
+    def flattery(self, origins: Origins) -> Floats:
+        return self.responses.flattery[origins.series] if self.responses else np.ones(1)
+
     def effects_after(self, origins: Origins, horizon: int) -> tuple[Floats, Floats]:
         """The gain and the shift over each origin's horizon."""
         if self.gain is None:

@@ -46,7 +46,7 @@ class Recipe(Struct, frozen=True, eq=False):
         adjusted = Adjusted.of(panel, panel.lengths, self.effects, self.lens.seasons)
         origins = adjusted.origins(np.arange(len(panel)), panel.lengths, panel.lengths)
         outlook = consult(origins, self.lens, self.networks).blend(self.shares)
-        return Blend(self, outlook, adjusted.responses)
+        return Blend(self, outlook.widened(adjusted.flattery(origins)), adjusted.responses)
 
 
 class Blend(Struct, frozen=True, eq=False, tag="blend"):

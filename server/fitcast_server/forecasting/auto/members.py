@@ -36,6 +36,9 @@ class Outlook(PerSeries, frozen=True, eq=False):
     margins: Floats
     known: Array
 
+    def widened(self, factors: Floats) -> "Outlook":
+        return Outlook(self.point, self.margins * factors[:, None, None], self.known)
+
     def under(self, gain: Floats, shift: Floats) -> "Outlook":
         """With the effects of covariates put back."""
         margins = self.margins * np.maximum(gain, FAINTEST_GAIN)[:, None]

@@ -85,6 +85,7 @@ def _sparing_solution(products: Floats, count: float) -> Floats:
     for _ in range(10):
         inverse = np.linalg.inv(gram + np.diag(penalty))
         solution: Floats = inverse @ moment
-        noise = max(squares - solution @ moment, 0) / max(count - len(gram), 1) + 1e-12
+        # This misfit includes the penalty, which makes up for what the fit took out of the noise.
+        noise = max(squares - solution @ moment, 0) / max(count, 1) + 1e-12
         penalty = 1e-6 * (1 + count) + 2 * noise / (solution**2 + noise * np.diag(inverse))
     return solution

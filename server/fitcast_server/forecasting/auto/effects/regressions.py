@@ -22,7 +22,8 @@ from fitcast_server.forecasting.auto.masked import (
 from fitcast_server.forecasting.auto.seasonality import without_phase_means
 
 _HALF_LIFE_SEASONS = 60
-_PRIOR_POINTS = 12
+_PRIOR_POINTS, _FEW_TERMS = 12, 12
+_MOST_LEVERAGE = 0.9
 _TAME_MISS = 0.8
 _FAINTEST_LEVEL = 0.05
 
@@ -70,36 +71,42 @@ class Regressions(Struct, frozen=True, eq=False):
 
     def reweighed(self, priors: Floats) -> Self:
         """Huber's weights: a point that the fit misses widely counts less in the next."""
-        misses = abs(_signed(self.solve(priors))[:, None] @ self.swings)[:, 0]
+        misses = abs(_signed(self.solve(priors)[0])[:, None] @ self.swings)[:, 0]
         tame = _TAME_MISS * ratio((misses * self.recency).sum(axis=1), self.count)[:, None]
         # Among many zeros, the other values are not wild but all that there is to learn from.
         weights = self.recency * np.where(self.sparse, 1, np.minimum(ratio(tame, misses, 1.0), 1))
         weights *= ratio(self.count, weights.sum(axis=1))[:, None]
         return replace(self, products=_products(self.swings, weights))
 
-    def solve(self, priors: Floats) -> Floats:
-        """Ridge towards a prior, as strongly as the series is noisy: (series, terms).
+    def solve(self, priors: Floats) -> tuple[Floats, Floats]:
+        """Ridge towards `priors`, (forms, terms), as strongly as each series is noisy.
 
-        priors: (forms, terms).
+        Returns the coefficients, and by what factor the noise exceeds their residuals.
         """
         coefficients = prior = priors[self.forms]
         gram, moment = self.products[:, :-1, :-1], self.products[:, :-1, -1]
+        terms, flattery = gram.shape[1], np.ones(len(gram))
+        points = ratio(self.count**2, (self.recency**2).sum(axis=1))
+        # The more terms there are, the less any one of them is likely to stray from its prior.
+        strength = _PRIOR_POINTS * max(1, terms / _FEW_TERMS) ** 2
         for _ in range(3):
-            noise = ratio(self._squares(coefficients), self.products[:, -1, -1], 1.0)
-            pull = _PRIOR_POINTS * np.clip(noise, 1e-6, 1)[:, None]
-            ridge = gram + pull[..., None] * np.eye(gram.shape[1])
-            coefficients = np.linalg.solve(ridge, (moment + pull * prior)[..., None])[..., 0]
-        return np.asarray(coefficients)
+            noise = ratio(self._squares(coefficients) * flattery**2, self.products[:, -1, -1], 1.0)
+            pull = strength * np.clip(noise, 1e-6, 1)[:, None]
+            inverse = np.linalg.inv(gram + pull[..., None] * np.eye(terms))
+            coefficients = np.einsum("sij,sj->si", inverse, moment + pull * prior)
+            leverage = ratio(np.einsum("sij,sji->s", inverse, gram), points)
+            flattery = (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -0.5
+        return coefficients, flattery
 
     def responses(self, priors: Floats) -> Responses:
-        units = np.where(self.forms == Form.ADDS, self.unit, 1)
-        coefficients = self.solve(priors) * units[:, None]
+        coefficients, flattery = self.solve(priors)
+        coefficients *= np.where(self.forms == Form.ADDS, self.unit, 1)[:, None]
         usual = (coefficients * self.usual).sum(axis=1)
-        return Responses(self.forms, self.means, coefficients, usual)
+        return Responses(self.forms, self.means, coefficients, usual, flattery)
 
     def misfit(self, priors: Floats) -> float:
         """Minus the log-likelihood in the series' own units, so that the forms compare."""
-        size = np.sqrt(ratio(self._squares(self.solve(priors)), self.count)) * self.unit
+        size = np.sqrt(ratio(self._squares(self.solve(priors)[0]), self.count)) * self.unit
         return float(self.count[size > 0] @ np.log(size[size > 0]))
 
     def _squares(self, coefficients: Floats) -> Floats:

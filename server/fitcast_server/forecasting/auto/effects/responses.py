@@ -31,12 +31,14 @@ class Responses(PerSeries, frozen=True, eq=False):
     """A series' effect is its terms times its `coefficients`, less `usual`, the mean of that.
 
     means: (series, width), of the covariates. An effect that adds is in the series' units.
+    flattery: the factor by which fitting the coefficients made the series' own errors look small.
     """
 
     forms: Ints
     means: Floats
     coefficients: Floats
     usual: Floats
+    flattery: Floats
 
     def to(self, covariates: Array, terms: Terms) -> tuple[Floats, Floats]:
         """The gain and the shift, (series, points), of `covariates`, (series, points, width)."""
