@@ -81,8 +81,7 @@ class _Call:
                 response = self._behaviour(parsed, context)
         except Exception as error:
             self._abort(error, context, started)
-        if self._succeeded:
-            self._succeeded.observe(time.perf_counter() - started)
+        self._record_success(started)
         return response
 
     def _stream(self, request: bytes, context: grpc.ServicerContext) -> Iterator[Any]:
@@ -93,6 +92,9 @@ class _Call:
                 yield from self._behaviour(self._parse(request), context)
         except Exception as error:
             self._abort(error, context, started)
+        self._record_success(started)
+
+    def _record_success(self, started: float) -> None:
         if self._succeeded:
             self._succeeded.observe(time.perf_counter() - started)
 

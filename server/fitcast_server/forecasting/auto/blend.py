@@ -45,8 +45,9 @@ class Recipe(Struct, frozen=True, eq=False):
         panel = panel.tail(self.memory)
         adjusted = Adjusted.of(panel, panel.lengths, self.effects, self.lens.seasons)
         origins = adjusted.origins(np.arange(len(panel)), panel.lengths, panel.lengths)
-        outlook = consult(origins, self.lens, self.networks).blend(self.shares)
-        return Blend(self, outlook.widened(adjusted.flattery(origins)), adjusted.responses)
+        opinions = consult(origins, self.lens, self.networks)
+        outlook = opinions.blend(self.shares, adjusted.flattery(origins))
+        return Blend(self, outlook, adjusted.responses)
 
 
 class Blend(Struct, frozen=True, eq=False, tag="blend"):

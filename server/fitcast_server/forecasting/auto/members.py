@@ -36,9 +36,6 @@ class Outlook(PerSeries, frozen=True, eq=False):
     margins: Floats
     known: Array
 
-    def widened(self, factors: Floats) -> "Outlook":
-        return Outlook(self.point, self.margins * factors[:, None, None], self.known)
-
     def under(self, gain: Floats, shift: Floats) -> "Outlook":
         """With the effects of covariates put back."""
         margins = self.margins * np.maximum(gain, FAINTEST_GAIN)[:, None]
@@ -58,7 +55,8 @@ class Opinions(Struct, frozen=True, eq=False):
     heard: Array
     known: Array
 
-    def blend(self, shares: Floats) -> Outlook:
+    def blend(self, shares: Floats, flattery: Floats) -> Outlook:
+        """`flattery` is the factor, for each origin, by which the margins fall short."""
         weights = shares[:, None, None] * np.stack(np.broadcast_arrays(self.heard, 1, 1))
         weights = ratio(weights, weights.sum(axis=0))
         # Summing differences keeps the digits of a series far from zero, and a constant exact.
@@ -66,7 +64,8 @@ class Opinions(Struct, frozen=True, eq=False):
         dissent = (weights * abs(self.points - point)).sum(axis=0)
         say = np.minimum(_NETWORK_MARGIN * weights[0], 1)[:, None]
         margins = say * self.margins[0] + (1 - say) * self.margins[1]
-        return Outlook(point, np.hypot(margins, dissent[:, None]), self.known)
+        margins = np.hypot(margins, dissent[:, None]) * flattery[:, None, None]
+        return Outlook(point, margins, self.known)
 
 
 def consult(origins: Origins, lens: Lens, networks: Networks | None) -> Opinions:

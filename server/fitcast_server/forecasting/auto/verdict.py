@@ -65,7 +65,7 @@ def judge(
     errors = np.array([error(member * gain + shift) for member in points])
     shares = _shares(prior, errors, horizons)
 
-    outlook = opinions.blend(shares).widened(adjusted.flattery(origins)).under(gain, shift)
+    outlook = opinions.blend(shares, adjusted.flattery(origins)).under(gain, shift)
     point = outlook.point
     # The errors along one horizon mostly share a cause, so they count as only a few.
     calibration = Calibration.fit(
